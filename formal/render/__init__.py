@@ -1,0 +1,1 @@
+"""Results for people: the terminal, HTML, Markdown, LaTeX, PDF and pictures."""

@@ -1,0 +1,1 @@
+"""Errors, files, tables, models and workers: what every other package may use."""
