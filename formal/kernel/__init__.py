@@ -1,0 +1,1 @@
+"""Goals, evidence and verdicts: the one place where evidence becomes a verdict."""

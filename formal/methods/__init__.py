@@ -1,0 +1,58 @@
+"""The ways to prove and refute, and when each is tried. A module is imported only when its method is first called."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from formal.kernel.goal import Goal
+from formal.language import operations
+
+CHEAP, USUAL, DEAR = range(3)
+
+
+class Entry(NamedTuple):
+    """`function(goal, prove) -> Proof | None`, as "module:function" under `formal.methods`.
+
+    CHEAP methods also serve `prove.quickly`, thousands of times: they take milliseconds, most of all when they fail.
+    DEAR methods wait until the others, and the first search for a counterexample, have failed. Each call runs under a
+    budget (`runtime.clock`) that starts at `seconds`; one that was cut short is called again with more.
+    """
+
+    function: str
+    cost: int
+    seconds: float
+    applies: Callable[[Goal], bool] = lambda goal: True
+
+
+def _has(names: str | frozenset[str]) -> Callable[[Goal], bool]:
+    wanted = frozenset(names.split()) if isinstance(names, str) else names
+    return lambda goal: not wanted.isdisjoint(goal.ops)
+
+
+def _shows(names: str) -> Callable[[Goal], bool]:
+    tops = names.split()
+    return lambda goal: goal.statement.op in tops
+
+
+# In the order in which they are tried.
+METHODS = (
+    Entry("structure:known", CHEAP, 0.2),
+    Entry("structure:split", CHEAP, 2, _shows("and implies forall iff")),
+    Entry("closed_forms:evaluate", CHEAP, 2, _has(operations.OPAQUE | operations.FINITE | {"defined", "sg"})),
+)
+
+# For each operation, the functions `(term, goal, prove) -> ClosedForm | None` that evaluate it, in order. The facts of
+# `goal` are those that hold at the term, and its statement means nothing. Inner terms were evaluated first, if they could be.
+CLOSED_FORMS: dict[str, tuple[str, ...]] = {
+    "diff": (),
+    "grad": (),
+    "jacobian": (),
+    "expect": (),
+    "space_integral": (),
+    "sum": (),
+    "prod": (),
+    "series": (),
+    "infinite_prod": (),
+    "integral": (),
+    "limit": (),
+    "escape": (),
+}

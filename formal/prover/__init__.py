@@ -1,0 +1,1 @@
+"""The schedule of methods, citations, the cache, `derive` and repairs."""

@@ -1,0 +1,106 @@
+"""Budgets of processor time for work inside one worker.
+
+A budget counts processor time rather than wall time, so that what a method achieves does not depend on the load of the
+machine. A watchdog thread raises `OutOfTime` in the working thread, which also stops libraries written in Python. Code
+in C is stopped by the callback of `interrupting`, or else when the worker is killed.
+"""
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+_POLL_SECONDS = 0.01
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that no library's `except Exception` can swallow it."""
+
+
+class _Clock:
+    def __init__(self) -> None:
+        self.deadlines: list[float] = []
+        self.interrupts: list[Callable[[], object]] = []
+        self.cuts = 0
+        self.thread = 0
+        self.watched = False
+        self.running = threading.Event()
+
+    def watch(self) -> None:
+        late = None
+        while self.running.wait():
+            time.sleep(_POLL_SECONDS)
+            deadline = self.deadlines[-1:]
+            expired = deadline if deadline and time.process_time() > deadline[0] else None
+            if expired:
+                for interrupt in self.interrupts[:]:
+                    interrupt()
+            # The work gets one poll to stop by itself, which is cleaner than being stopped.
+            if expired and expired == late == self.deadlines[-1:]:
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self.thread), ctypes.py_object(OutOfTime))
+                expired = None
+            late = expired
+
+
+_clock = _Clock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Clock.__init__(_clock))
+
+
+def remaining() -> float:
+    """The seconds left of the innermost budget."""
+    return _clock.deadlines[-1] - time.process_time() if _clock.deadlines else 3600.0
+
+
+def tick() -> None:
+    """Raises `OutOfTime` if the budget is spent. Call it after a library gave up because it was interrupted."""
+    if remaining() <= 0:
+        raise OutOfTime
+
+
+def cuts() -> int:
+    """How many budgets have run out so far. Work that failed without raising this would fail with more time too."""
+    return _clock.cuts
+
+
+def within(seconds: float, work: Callable[[], T]) -> T | None:
+    """The result of `work`, or None if it takes more than `seconds`. An outer budget that runs out raises past this."""
+    if not _clock.watched:
+        _clock.watched = True
+        threading.Thread(target=_clock.watch, daemon=True).start()
+    depth, interrupts = len(_clock.deadlines), len(_clock.interrupts)
+    if not depth:
+        _clock.thread = threading.get_ident()
+        _clock.running.set()
+    try:
+        try:
+            _clock.deadlines.append(time.process_time() + min(seconds, remaining()))
+            return work()
+        finally:
+            del _clock.deadlines[depth:], _clock.interrupts[interrupts:]
+    except (OutOfTime, ctypes.ArgumentError) as error:
+        # ctypes wraps whatever is raised while it converts an argument.
+        if isinstance(error, ctypes.ArgumentError) and OutOfTime.__name__ not in str(error):
+            raise
+        del _clock.deadlines[depth:]
+        _clock.cuts += 1
+        tick()
+        return None
+    finally:
+        if not depth:
+            _clock.running.clear()
+
+
+@contextmanager
+def interrupting(interrupt: Callable[[], object]) -> Iterator[None]:
+    """Has `interrupt` called, from another thread, if the budget runs out during the block."""
+    depth = len(_clock.interrupts)
+    _clock.interrupts.append(interrupt)
+    try:
+        yield
+    finally:
+        del _clock.interrupts[depth:]

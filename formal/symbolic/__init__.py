@@ -1,0 +1,1 @@
+"""Normal forms, derivatives, series and signs; the bridges to SymPy and Z3."""
