@@ -1,8 +1,10 @@
 """One vector for each word of a sentence, from a pretrained transformer."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +19,12 @@ DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")
 PIECES_PER_RUN = 1024
 MAX_CHARACTERS = 100_000
+NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")  # Python turns bytes that are not UTF-8 into surrogates
+CALIBRATION = (
+    "A woman is carrying two baskets of apples across the old bridge",
+    "The committee postponed its decision until prices had stopped rising",
+    "Nobody noticed that the small dog was asleep under the table",
+)
 
 
 class Sentence(NamedTuple):
@@ -31,10 +39,29 @@ class Sentence(NamedTuple):
 class Source(Protocol):
     """Where the vectors come from: an `Encoder` or a `Lexicon`."""
 
-    name: str
+    @property
+    def origin(self) -> dict[str, str]:
+        """{"model": name} or {"lexicon": name}, from which it can be opened again."""
+
+    @property
+    def variance(self) -> float:
+        """The `spread` of its words."""
 
     def encode(self, texts: Sequence[str]) -> list[Sentence | InputError]:
         """Each text's sentence, or why there is none, so that one bad text loses no other."""
+
+
+def spread(sentences: Sequence[NDArray[Any]]) -> float:
+    """r², the mean squared distance of a word from the mean of its sentence; of all words, if none has two.
+
+    As the variance of every field it keeps the fields of a sentence in reach of each other in any dimension.
+    """
+    groups = [vectors for vectors in sentences if len(vectors) > 1] or [np.concatenate(sentences)]
+    return float(np.mean([vectors.var(axis=0, dtype=float).sum() for vectors in groups]))
+
+
+def not_text() -> InputError:
+    return InputError("this is not UTF-8 text", "Save it as UTF-8.")
 
 
 def empty_sentence() -> InputError:
@@ -71,10 +98,26 @@ class Encoder:
         if "roberta" in config.get("model_type", "") or config.get("model_type") == "mpnet":
             self.max_pieces -= 2  # these count positions from 2
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker loads the model itself, once."""
+        return shared_encoder, (self.name, 1)
+
+    @property
+    def origin(self) -> dict[str, str]:
+        return {"model": str(Path(self.name).resolve()) if Path(self.name).is_dir() else self.name}
+
+    @cached_property
+    def variance(self) -> float:
+        """Measured on fixed sentences, so that one sentence's result does not depend on the others in a file."""
+        return spread([one.vectors for one in self.encode(CALIBRATION) if isinstance(one, Sentence)])
+
     def encode(self, texts: Sequence[str]) -> list[Sentence | InputError]:
         results: dict[int, Sentence | InputError] = {}
         encodings, by_length = {}, defaultdict(list)
         for row, text in enumerate(texts):
+            if NOT_TEXT.search(text):
+                results[row] = not_text()
+                continue
             encoding = encodings[row] = self._tokenizer.encode(text[:MAX_CHARACTERS])
             if len(text) > MAX_CHARACTERS or len(encoding) > self.max_pieces:
                 cause = f"the sentence is longer than the {self.max_pieces} word pieces that {self.name} can read"
@@ -92,6 +135,11 @@ class Encoder:
                 for row, state in zip(batch, states, strict=True):
                     results[row] = _words(texts[row], encodings[row], state)
         return [results[row] for row in range(len(texts))]
+
+
+@lru_cache(maxsize=2)
+def shared_encoder(name: str, threads: int = 0) -> Encoder:
+    return Encoder(name, threads)
 
 
 def _words(text: str, encoding: Any, states: NDArray[Any]) -> Sentence:
