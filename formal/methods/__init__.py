@@ -37,6 +37,7 @@ def _shows(names: str) -> Callable[[Goal], bool]:
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
     Entry("structure:split", CHEAP, 2, _shows("and implies forall iff")),
+    Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 2, _has(operations.OPAQUE | operations.FINITE | {"defined", "sg"})),
 )
 
