@@ -10,7 +10,7 @@ Array: TypeAlias = Any  # a NumPy array or a torch tensor
 
 def namespace(array: Array) -> Any:
     """The module that `array` belongs to. Whoever has a tensor has imported torch already."""
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
+    return np if isinstance(array, (np.ndarray, np.generic)) else sys.modules["torch"]
 
 
 def like(values: Any, array: Array) -> Array:
@@ -20,7 +20,7 @@ def like(values: Any, array: Array) -> Array:
 
 def dot(a: Array, b: Array) -> Array:
     """Inner products along the last axis."""
-    return namespace(a).linalg.vecdot(a, b)
+    return np.vecdot(a, b) if isinstance(a, np.ndarray) else namespace(a).linalg.vecdot(a, b)
 
 
 def mix(weights: Array, rows: Array) -> Array:

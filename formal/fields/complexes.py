@@ -102,14 +102,16 @@ class Complex:
     def over_pairs(self, terms: Array) -> Array:
         """Σ_{A ∋ i, j} terms_A for all words i and j: (batch, subsets) to (batch, m, m)."""
         xp, m = namespace(terms), self.words
-        flat = like(np.zeros((m * m, len(terms))), terms)
+        flat = like(np.zeros(len(terms) * m * m), terms)
         for span, pairs in zip(self.spans, self._pairs, strict=True):
+            values = terms[:, span].reshape(-1)
             for index in pairs:
+                places = (np.arange(0, len(flat), m * m)[:, None] + index).ravel()
                 if xp is np:
-                    np.add.at(flat, index, terms[:, span].T)
+                    flat += np.bincount(places, values, len(flat))
                 else:
-                    flat = flat.index_add(0, xp.asarray(index, device=terms.device), terms[:, span].T)
-        upper = flat.T.reshape(-1, m, m)
+                    flat = flat.index_add(0, xp.asarray(places, device=terms.device), values)
+        upper = flat.reshape(-1, m, m)
         return upper + upper.mT + self.over_words(terms)[..., None] * like(np.eye(m), terms)
 
 

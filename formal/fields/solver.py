@@ -197,10 +197,10 @@ def _longest_stride(energy: Energy, walk: _Walk, direction: Array) -> Array:
 
 
 def _clearly_minimal(energy: Energy, point: Point) -> Array:
-    """A cheap condition that suffices for a positive definite Hessian D − Σ_A Φ_A g_A g_Aᵀ, with g_A = Σ_{i ∈ A} gᵢ.
+    """A condition that suffices for a positive definite Hessian D − GᵀWG, with m × m matrices only.
 
-    By Cauchy–Schwarz the sum is at most Σᵢ uᵢgᵢgᵢᵀ, where uᵢ = Σ_{A ∋ i} |A| max(Φ_A, 0). That is below a positive
-    D if the m × m matrix √uᵢ gᵢᵀD⁻¹gⱼ √uⱼ has norm below 1, and ‖S‖⁴ ≤ ‖S²‖²_F for a symmetric S.
+    If D is positive, the Hessian is so when the eigenvalues of W·GD⁻¹Gᵀ are below 1. By Cauchy–Schwarz, W is at most
+    the diagonal matrix of Σ_{A ∋ i} |A| max(Φ_A, 0), which is cheaper and is tried first.
     """
     D = precision_sum(energy.fields, point.weights, energy.beta)
     if energy.fields.full:
@@ -209,10 +209,20 @@ def _clearly_minimal(energy: Energy, point: Point) -> Array:
     else:
         positive = (D > 0).all(axis=-1)
         D = np.where(positive[:, None], D, 1)
-    root = np.sqrt(energy.complex.over_words(np.maximum(point.terms, 0) * energy.complex.sizes))
-    S = (divide(point.pulls, D) @ point.pulls.mT) * (root[:, :, None] * root[:, None, :])
-    square = (S @ S).reshape(len(S), -1)
-    return positive & (dot(square, square) < 0.99)
+    S = divide(point.pulls, D) @ point.pulls.mT
+    bound = energy.complex.over_words(np.maximum(point.terms, 0) * energy.complex.sizes)
+    clear = _contracts(bound[:, :, None] * S)
+    if not clear.all():
+        clear[~clear] = _contracts(energy.complex.over_pairs(point.terms[~clear]) @ S[~clear])
+    return positive & clear
+
+
+def _contracts(M: Array) -> Array:
+    """For matrices with real eigenvalues: whether the sum of their eighth powers is safely below 1."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        square = M @ M
+        fourth = square @ square
+        return np.einsum("bij,bji->b", fourth, fourth) < 0.99
 
 
 def _positive_definite(matrix: Array) -> bool:

@@ -4,7 +4,7 @@ With the context held fixed, the residual of a subset is its interaction term (P
 sum is taken here, which would lose every digit. `residuals` runs the model again on each subsequence instead.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from formal.fields.gaussians import Fields, log_l2_norm, too_wide
 from formal.runtime.errors import InputError
 
 NORMS = ("l2", "empirical", "kernel", "peak")
-CACHE_NUMBERS = 40_000  # arrays of this size stay in a core's own cache, which more than doubles the speed
+CACHE_NUMBERS = 60_000  # arrays of this size stay in a core's own cache, which more than doubles the speed
 
 
 class Terms(NamedTuple):
@@ -53,14 +53,16 @@ def _isotropic(fields: Fields, complex: Complex) -> tuple[Array, Array]:
     return complex.pairs_over_subsets(p * p.mT * distances) / total, fields.dimension * xp.log(total)
 
 
-def _blocks(fields: Fields, complex: Complex, numbers: int) -> Iterator[tuple[slice, list[slice | None]]]:
-    """Sentences and spans of subsets to take at a time, when a subset needs that many numbers."""
+def _in_blocks(
+    block: Callable[[slice, slice | None], tuple[Array, Array]], fields: Fields, complex: Complex, numbers: int
+) -> list[Array]:
+    """Calls `block` on a few sentences or a span of subsets at a time, when a subset needs that many numbers."""
     room = CACHE_NUMBERS if namespace(fields.centres) is np else 16 * CACHE_NUMBERS  # torch pays more for a call
     width = max(room // numbers, 8)
-    spans: list[slice | None] = [slice(start, start + width) for start in range(0, len(complex), width)]
+    spans = [slice(start, start + width) for start in range(0, len(complex), width)] if width < len(complex) else [None]
     step = max(width // len(complex), 1)
-    for start in range(0, len(fields.centres), step):
-        yield slice(start, start + step), spans if len(spans) > 1 else [None]
+    grid = [[block(slice(row, row + step), span) for span in spans] for row in range(0, len(fields.centres), step)]
+    return [join([join([cell[part] for cell in line]) for line in grid], 0) for part in (0, 1)]
 
 
 def _diagonal(fields: Fields, complex: Complex) -> tuple[Array, Array]:
@@ -71,17 +73,15 @@ def _diagonal(fields: Fields, complex: Complex) -> tuple[Array, Array]:
     low, high = fields.precisions.min().item(), fields.precisions.max().item() * complex.order
     scale = (low * high) ** 0.5
     run = max(1, int(np.log(float(xp.finfo(pulls.dtype).max)) / (np.log(high / low) + 1)))
-    scaled, pulls = (fields.precisions / scale).mT, pulls.mT
-    shared, logs = [], []
-    for rows, spans in _blocks(fields, complex, n):
-        parts = []
-        for span in spans:
-            P, h = complex.over_subsets(scaled[rows], span), complex.over_subsets(pulls[rows], span)
-            log_determinant = sum(xp.log(P[:, start : start + run].prod(axis=1)) for start in range(0, n, run))
-            parts.append((xp.einsum("bnk,bnk->bk", h, h / P), log_determinant))
-        shared.append(join([part[0] for part in parts]))
-        logs.append(join([part[1] for part in parts]))
-    return own - join(shared, 0) / scale, join(logs, 0) + n * np.log(scale)
+
+    def block(rows: slice, span: slice | None) -> tuple[Array, Array]:
+        P = complex.over_subsets(fields.precisions[rows].mT.swapaxes(0, 1) / scale, span)
+        h = complex.over_subsets(pulls[rows].mT.swapaxes(0, 1), span)
+        logs = [xp.log(P[start : start + run].prod(axis=0)) for start in range(0, n, run)]
+        return xp.einsum("nbk,nbk->bk", h, h / P), sum(logs[1:], logs[0])
+
+    shared, logs = _in_blocks(block, fields, complex, n)
+    return own - shared / scale, logs + n * np.log(scale)
 
 
 def _full(fields: Fields, complex: Complex) -> tuple[Array, Array]:
@@ -93,16 +93,14 @@ def _full(fields: Fields, complex: Complex) -> tuple[Array, Array]:
     edge = join([pulls, (own + slack)[..., None]])[..., None, :]
     bordered = join([join([fields.precisions, pulls[..., None]]), edge], -2)
     flat = bordered.reshape(*own.shape, -1).mT
-    pivots, logs = [], []
-    for rows, spans in _blocks(fields, complex, (n + 1) ** 2):
-        parts = []
-        for span in spans:
-            sums = complex.over_subsets(flat[rows], span).mT
-            diagonal = xp.einsum("bkii->bki", xp.linalg.cholesky(sums.reshape(*sums.shape[:2], n + 1, n + 1)))
-            parts.append((diagonal[..., n] ** 2, 2 * xp.log(diagonal[..., :n]).sum(axis=-1)))
-        pivots.append(join([part[0] for part in parts]))
-        logs.append(join([part[1] for part in parts]))
-    return join(pivots, 0) - complex.over_subsets(slack), join(logs, 0)
+
+    def block(rows: slice, span: slice | None) -> tuple[Array, Array]:
+        sums = complex.over_subsets(flat[rows], span).mT
+        diagonal = xp.einsum("bkii->bki", xp.linalg.cholesky(sums.reshape(*sums.shape[:2], n + 1, n + 1)))
+        return diagonal[..., n] ** 2, 2 * xp.log(diagonal[..., :n]).sum(axis=-1)
+
+    pivots, logs = _in_blocks(block, fields, complex, (n + 1) ** 2)
+    return pivots - complex.over_subsets(slack), logs
 
 
 def check_norm(norm: str) -> None:
@@ -159,7 +157,10 @@ def by_order(log_norms: Array, complex: Complex) -> Array:
 
 def log_spectrum(energy: Energy, norm: str = "l2", states: Array = None, width: float | None = None) -> Array:
     """log R₁ … log R_p of each sentence, (batch, p). The norms are those of `log_norms`."""
-    return by_order(log_norms(energy, norm, states, width), energy.complex)
+    step = max(1, CACHE_NUMBERS // len(energy.complex))
+    chunks = [slice(first, first + step) for first in range(0, energy.batch, step)]
+    norms = (log_norms(energy.take(rows), norm, None if states is None else states[rows], width) for rows in chunks)
+    return join([by_order(values, energy.complex) for values in norms], 0)
 
 
 def log_rho3(log_spectrum: Array) -> Array:

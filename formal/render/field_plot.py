@@ -32,9 +32,14 @@ def draw(result: Interpretation, section: Section, path: str | Path) -> None:
     check_picture(path := Path(path))
     with rc_context({"text.parse_math": False, "svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(11, 5.6), layout="constrained")
         norms = list(result.log_spectra)
-        panels = figure.subplot_mosaic([["energy", norm] for norm in norms], width_ratios=[2, 1])  # type: ignore[arg-type]
+        rows = (
+            [norms[first : first + 2] for first in range(0, len(norms), 2)] if len(norms) > 2 else [[n] for n in norms]
+        )
+        columns = len(rows[0])
+        figure = Figure(figsize=(7.5 + 3.3 * columns, 6.2), layout="constrained")
+        mosaic: Any = [["energy", *row, "."][: columns + 1] for row in rows]
+        panels = figure.subplot_mosaic(mosaic, width_ratios=[2.2] + [1] * columns)
         _landscape(panels["energy"], result, section)
         for norm in norms:
             _spectrum(panels[norm], result, norm)
@@ -53,8 +58,7 @@ def _landscape(axes: Any, result: Interpretation, section: Section) -> None:
         reading = [reading[0], result.energy]
     else:
         filled = axes.contourf(*section.ticks, section.energies, 20, cmap="Blues_r", alpha=0.6)
-        axes.figure.colorbar(filled, ax=axes, label="energy")
-        axes.set_aspect("equal")
+        axes.figure.colorbar(filled, ax=axes, label="energy", pad=0.02)
         if len(result.state) > 2:
             axes.set_xlabel(f"a plane through the reading, with {section.kept:.0%} of the words' spread")
     for number, path in enumerate(paths[1:]):
