@@ -195,14 +195,14 @@ def _separator(text: str) -> str:
 
 
 def _cells(text: str, separator: str, file: str) -> Iterator[list[str]]:
-    """All cells in order, with `_ROW_END` after each row, in blocks that fit the processor's cache."""
+    """All cells in order, with `_ROW_END` added to the last of each row, in blocks that fit the processor's cache."""
     if '"' not in text:
         # Without quotes a CSV reader only splits, and `str.split` does that in less than half the time.
         start = 0
         while start < len(text):
             end = text.find("\n", start + 2**16) + 1 or len(text)
             rows = text[start:end].removesuffix("\n") + "\n"
-            yield rows.replace("\n", separator + _ROW_END + separator).split(separator)[:-1]
+            yield rows.replace("\n", _ROW_END + separator).split(separator)[:-1]
             start = end
         return
     reader = csv.reader(io.StringIO(text + "\n" + _ROW_END), delimiter=separator, skipinitialspace=True)
@@ -215,8 +215,8 @@ def _cells(text: str, separator: str, file: str) -> Iterator[list[str]]:
                 return
             if row and row[-1].endswith(_ROW_END):
                 break
-            block += row
-            block.append(_ROW_END)
+            block += row or [""]
+            block[-1] += _ROW_END
             line = reader.line_num + 1
             if len(block) > 2**13:
                 yield block
@@ -229,10 +229,10 @@ def _cells(text: str, separator: str, file: str) -> Iterator[list[str]]:
 
 def _grid(text: str, separator: str, file: str) -> tuple[list[str], NDArray[np.int32], NDArray[np.intp]]:
     """The distinct texts, the rows that are not empty as a rectangle of codes, and their lines."""
-    raw: dict[str, int] = defaultdict(count(1).__next__, {_ROW_END: 0})
+    raw: dict[str, int] = defaultdict(count().__next__)
     blocks = [np.fromiter(map(raw.__getitem__, cells), np.int32, len(cells)) for cells in _cells(text, separator, file)]
     flat = np.concatenate([np.zeros(0, np.int32), *blocks])
-    ends = np.flatnonzero(flat == 0)
+    ends = np.flatnonzero(np.array([cell.endswith(_ROW_END) for cell in raw], bool).take(flat))
     widths = np.diff(ends, prepend=-1)
     lines = np.arange(1, len(ends) + 1)
     if (breaks := np.array([cell.count("\n") for cell in raw])).any():
@@ -240,13 +240,13 @@ def _grid(text: str, separator: str, file: str) -> tuple[list[str], NDArray[np.i
     width = int(widths.max(initial=1))
     if len(ends) * width > MAX_CELLS:
         raise InputError(f"the table has more than {MAX_CELLS:,} cells", "Split it.", Place(file))
-    if len(flat) < len(ends) * width:
-        padded = np.zeros((len(ends), width), np.int32)
-        padded[np.arange(width) < widths[:, None]] = flat
-        flat = padded
-    clean: dict[str, int] = defaultdict(count(1).__next__, {"": 0, _ROW_END: 0})
-    codes = np.fromiter((clean[_cleaned(cell)] for cell in raw), np.int32, len(raw))[flat].reshape(-1, width)[:, :-1]
-    del clean[_ROW_END]
+    clean: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
+    flat = np.fromiter((clean[_cleaned(cell)] for cell in raw), np.int32, len(raw)).take(flat)
+    if len(flat) == len(ends) * width:
+        codes = flat.reshape(-1, width)
+    else:
+        codes = np.zeros((len(ends), width), np.int32)
+        codes[np.arange(width) < widths[:, None]] = flat
     filled = codes[:, :1].any(axis=1)
     if not filled.all():
         filled = codes.any(axis=1)
@@ -255,7 +255,7 @@ def _grid(text: str, separator: str, file: str) -> tuple[list[str], NDArray[np.i
 
 
 def _cleaned(cell: str) -> str:
-    cell = unicodedata.normalize("NFC", cell.strip())
+    cell = unicodedata.normalize("NFC", cell.removesuffix(_ROW_END).strip())
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
