@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import sys
+import os
+import time
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
 from functools import cache
@@ -201,12 +204,26 @@ def var(name: str, type: Type = REAL) -> Expr:
     return Expr("var", (), name, (), type)
 
 
-_serial = count()
+def allow_deep_trees() -> None:
+    """Passes over a tree recurse, and the deepest tree that the reader accepts needs more than Python's default."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
+
+
+def _start_serials() -> None:
+    # Trees travel between processes. Each starts counting far beyond any number that an earlier one can have reached.
+    global _serial
+    _serial = count(time.time_ns() * 1000)
+
+
+_serial: Iterator[int]
+_start_serials()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_serials)
 
 
 def fresh(name: str, type: Type = REAL) -> Expr:
     """A variable that occurs nowhere yet. It prints as `name`, with a suffix only where two would clash."""
-    return var(f"{name.partition('#')[0]}#{next(_serial):010d}", type)
+    return var(f"{name.partition('#')[0]}#{next(_serial)}", type)
 
 
 ZERO, ONE, TWO, HALF = num(0), num(1), num(2), num(Fraction(1, 2))
