@@ -94,7 +94,7 @@ def _single(texts: list[str], explain: bool, plot: Path | None, as_json: bool, o
 
         for number, one in enumerate(results):
             click.echo("\n" * number, nl=False)
-            show_interpretation(one, " ".join(reader.source.origin.values()), options.get("top", 3))
+            show_interpretation(one, reader.source.name, options.get("top", 3))
         if decision:
             show_decision(decision)
     if plot:
@@ -128,7 +128,7 @@ def _stream(path: Path, as_json: bool, options: dict[str, Any]) -> Counter[str]:
     errors = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     quiet = not errors.is_terminal or sys.stdout.isatty()  # results that scroll by are their own progress
     with _opened(path) as file, Progress(console=errors, disable=quiet, transient=True, redirect_stdout=False) as bar:
-        reader = interpreter(**({} if as_json else {"top": 1}) | options)
+        reader = interpreter(**(options if as_json else options | {"top": 1}))
         size = path.stat().st_size if path.is_file() else None
         task = bar.add_task("sentences", total=size)
         opening = f'{{"source": {json.dumps(reader.source.origin)}, "sentences": [\n'

@@ -1,12 +1,13 @@
 """Interaction complexes (Definition 2): which subsets of a sentence's words interact."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain, combinations, pairwise
 from math import comb
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from formal.runtime.errors import InputError, did_you_mean
 MAX_ORDER = 12
 MAX_WORDS = 1_000
 MAX_SUBSETS = 2_000_000
-DENSE_ENTRIES = 4_000_000
+MAX_TRAINING_SUBSETS = 200_000
+DENSE_ENTRIES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +133,13 @@ def _check(m: int, order: int, subsets: int) -> None:
         )
 
 
+def trainable(complex: Complex) -> Complex:
+    if len(complex) > MAX_TRAINING_SUBSETS:
+        cause = f"{complex.words} words give {len(complex):,} subsets; training takes {MAX_TRAINING_SUBSETS:,} at most"
+        raise InputError(cause, "Lower --order, or keep fewer subsets with --complex window:5.")
+    return complex
+
+
 def _choices(items: Iterable[int], k: int) -> Array:
     return np.fromiter(chain.from_iterable(combinations(items, k)), dtype=np.intp).reshape(-1, k)
 
@@ -143,22 +152,29 @@ def windowed(m: int, order: int, width: int) -> Complex:
     reach = min(width, m)
     subsets = _count(reach, order) + (m - reach) * (1 + _count(reach - 1, order - 1))
     _check(m, order, subsets)
-    return (_window if subsets > 50_000 else _small_window)(m, order, width, f"window:{width}")
+    return (_window if subsets > 20_000 else _small_window)(m, order, width, f"window:{width}")
 
 
 def complete(m: int, order: int) -> Complex:
     """All subsets of at most `order` words."""
     _check(m, order, 0)
     _check(m, order, subsets := _count(m, order))
-    return (_window if subsets > 50_000 else _small_window)(m, order, m, "complete")
+    return (_window if subsets > 20_000 else _small_window)(m, order, m, "complete")
+
+
+_in_use: WeakValueDictionary[tuple[int, int, str], Complex] = WeakValueDictionary()
 
 
 def _window(m: int, order: int, width: int, rule: str) -> Complex:
+    """Sentences of one length get the same object, which is how they come to share a batch."""
+    if complex := _in_use.get((m, order, rule)):
+        return complex
     members = [np.arange(m)[:, None]]
     for k in range(2, order + 1):
         offsets = np.pad(_choices(range(1, min(width, m)), k - 1), ((0, 0), (1, 0)))
         members.append(np.concatenate([first + offsets[offsets[:, -1] < m - first] for first in range(m)]))
-    return Complex(tuple(members), rule)
+    complex = _in_use[m, order, rule] = Complex(tuple(members), rule)
+    return complex
 
 
 _small_window = lru_cache(maxsize=64)(_window)
@@ -185,6 +201,9 @@ def top_k(vectors: Array, order: int, k: int) -> Complex:
     return closure(len(vectors), order, np.argsort(distance, kind="stable")[:, : k + 1].tolist(), f"top:{k}")
 
 
+Rule = Callable[[Sequence[str], Array], Complex]  # from the words and their vectors
+
+
 @dataclass(frozen=True)
 class Selection:
     """A rule for choosing each sentence's complex.
@@ -203,11 +222,6 @@ class Selection:
     @property
     def _sized(self) -> re.Match[str] | None:
         return re.fullmatch(r"(window|top):([1-9]\d{0,5})", self.rule)
-
-    @property
-    def by_length(self) -> bool:
-        """Whether sentences of one length share their complex."""
-        return self.rule == "complete" or self.rule.startswith("window:")
 
     def __call__(self, tokens: Sequence[str], vectors: Array) -> Complex:
         m = len(tokens)

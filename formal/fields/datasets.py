@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from formal.fields.arrays import Array
-from formal.fields.complexes import Selection
+from formal.fields.complexes import Rule
 from formal.fields.encoders import Sentence, Source
 from formal.runtime.errors import InputError, Place, did_you_mean
 from formal.runtime.tables import read_table
@@ -51,7 +51,7 @@ class Examples:
         parts = ([part[row] for row in rows] if len(part) else [] for part in (self.rows, self.targets, self.places))
         return Examples(*parts)  # type: ignore[arg-type]
 
-    def encode(self, source: Source, selection: Selection | None = None) -> tuple[list[Sentence], Array]:
+    def encode(self, source: Source, selection: Rule) -> tuple[list[Sentence], Array]:
         """Each distinct sentence once, and for each row the positions of its sentences among them."""
         positions: dict[str, int] = {}
         index = np.array([[positions.setdefault(text, len(positions)) for text in row] for row in self.rows])
@@ -60,8 +60,7 @@ class Examples:
             try:
                 if isinstance(result, InputError):
                     raise result
-                if selection:
-                    selection(result.tokens, result.vectors)
+                selection(result.tokens, result.vectors)
             except InputError as error:
                 raise error.at(self.place(int((index == position).any(axis=1).argmax()))) from None
             sentences.append(result)

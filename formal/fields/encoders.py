@@ -40,6 +40,10 @@ class Source(Protocol):
     """Where the vectors come from: an `Encoder` or a `Lexicon`."""
 
     @property
+    def name(self) -> str:
+        """As the user gave it."""
+
+    @property
     def origin(self) -> dict[str, str]:
         """{"model": name} or {"lexicon": name}, from which it can be opened again."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -110,7 +111,7 @@ def order_ablation(
     orders = list(variants)
     outputs, notes = {}, []
     for name, own in (variants | {"plain head": replace(settings, plain=True, budget=full.size)}).items():
-        model = train(data, own, None, report and (lambda epoch, name=name: report(name, epoch)))  # type: ignore[misc]
+        model = train(data, own, report=partial(report, name) if report else None)
         outputs[name] = held.outputs(model)
         notes.append(f"{name}: {model.architecture.size:,} parameters, epoch {model.record['epoch']}")
     contrasts = [*((name, orders[0]) for name in orders[1:]), (orders[-1], "plain head")]
@@ -120,7 +121,7 @@ def order_ablation(
 def _wins(measures: dict[str, Array], groups: Sequence[object], contrasts: Sequence[tuple[str, str]]) -> list[Estimate]:
     """The share of rows whose first value is the greater. A tie counts half."""
     wins = {
-        name: np.where(np.isclose(*pairs.T, rtol=1e-12, atol=0), 0.5, pairs[:, 0] > pairs[:, 1])
+        name: np.where(np.isclose(pairs[:, 0], pairs[:, 1], rtol=1e-12, atol=0), 0.5, pairs[:, 0] > pairs[:, 1])
         for name, pairs in measures.items()
     }
     return bootstrap(lambda rows: {name: won[rows].mean() for name, won in wins.items()}, groups, contrasts)

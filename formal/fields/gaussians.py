@@ -146,12 +146,6 @@ def product(fields: Fields) -> Product:
     return Product(fields.log_amplitudes.sum(axis=-1) - tension / 2, origin + focus, precision, tension)
 
 
-def tension(centres: ArrayLike, precisions: ArrayLike) -> float:
-    """T of equation (19), for centres (m, n) and precisions (m, n, n), (m, n) or (m, 1)."""
-    c = _numbers(centres)
-    return float(product(Fields(np.zeros(len(c)), c, _numbers(precisions))).tension)
-
-
 def log_l2_norm(log_peak: Array, log_determinant: Array, n: int) -> Array:
     """Equation (52): ‖C exp(−xᵀPx/2)‖² = C² π^(n/2) / √det P."""
     return log_peak + (n * np.log(np.pi) - log_determinant) / 4

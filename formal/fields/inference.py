@@ -1,6 +1,6 @@
 """From text to interpretations: the schema of A.4, for any number of sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +26,7 @@ from formal.runtime.errors import InputError
 SOLVERS = ("lbfgs", "fixed")
 MAX_FOCUS_NUMBERS = 20_000_000
 LISTED_NUMBERS = 4_096
+WAITING_SUBSETS = 500_000
 
 
 def open_source(model: str | Source | None = None, lexicon: str | Path | Lexicon | None = None) -> Source:
@@ -71,22 +72,34 @@ class Interpreter:
 
     def __call__(self, texts: Sequence[str]) -> list[Interpretation | InputError]:
         """A result for each text, or why it has none."""
-        results: dict[int, Interpretation | InputError] = {}
-        rows, sentences, complexes = [], [], []
+        results = dict(self.each(texts))
+        return [results[row] for row in range(len(texts))]
+
+    def each(self, texts: Sequence[str]) -> Iterator[tuple[int, Interpretation | InputError]]:
+        """Positions and results as they are found. A caller that lets them go needs little memory."""
+        waiting: list[tuple[int, Sentence, Complex]] = []
+        subsets = 0
         for row, sentence in enumerate(self.source.encode(texts)):
             try:
                 if isinstance(sentence, InputError):
                     raise sentence
-                complexes.append(self._complex(sentence))
-                rows.append(row)
-                sentences.append(sentence)
+                waiting.append((row, sentence, complex := self._complex(sentence)))
             except InputError as error:
-                results[row] = error
+                yield row, error.with_traceback(None)
+                continue
+            if (subsets := subsets + len(complex)) > WAITING_SUBSETS:
+                yield from self._in_batches(waiting)
+                waiting, subsets = [], 0
+        yield from self._in_batches(waiting)
+
+    def _in_batches(self, waiting: list[tuple[int, Sentence, Complex]]) -> Iterator[tuple[int, Interpretation]]:
+        sentences = [sentence for _, sentence, _ in waiting]
         full = isinstance(self.model, Fitted) and self.model.architecture.covariance == "full"
-        for complex, batch in batches(sentences, complexes, full):
-            found = self._interpret([sentences[i] for i in batch], complex)
-            results.update(zip((rows[i] for i in batch), found, strict=True))
-        return [results[row] for row in range(len(texts))]
+        for complex, batch in batches(sentences, [complex for *_, complex in waiting], full):
+            step = len(batch) if self.report.top != 0 else max(1, WAITING_SUBSETS // 100 // len(complex))
+            for rows in (batch[first : first + step] for first in range(0, len(batch), step)):
+                found = self._interpret([sentences[i] for i in rows], complex)
+                yield from zip((waiting[i][0] for i in rows), found, strict=True)
 
     def _complex(self, sentence: Sentence) -> Complex:
         complex, top = self.selection(sentence.tokens, sentence.vectors), self.report.top
@@ -207,7 +220,7 @@ def _untrained(
         raise InputError("the lexicon states its own widths", "Leave out --variance.")
     scaled = variance == "auto" or not isinstance(source, Lexicon)
     try:
-        width = (source.variance if scaled else 1.0) if variance in (None, "auto") else float(variance)  # type: ignore[arg-type]
+        width = (source.variance if scaled else 1.0) if variance is None or variance == "auto" else float(variance)
     except ValueError:
         raise InputError(f"the variance `{variance}` is no number", "Give a positive number, or auto.") from None
     inverse(np.array([width]), "variance")
@@ -225,7 +238,7 @@ def for_sentence(text: str, **options: Any) -> Interpreter:
 
 
 @overload
-def infer(text: str, **options: Any) -> Interpretation: ...  # type: ignore[overload-overlap]
+def infer(text: str, **options: Any) -> Interpretation: ...
 @overload
 def infer(text: Sequence[str], **options: Any) -> list[Interpretation | InputError]: ...
 def infer(text: str | Sequence[str], **options: Any) -> Interpretation | list[Interpretation | InputError]:

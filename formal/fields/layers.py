@@ -7,7 +7,7 @@ import numpy as np
 
 from formal.fields.arrays import Array, dot, like, mix
 from formal.fields.certificates import unroll
-from formal.fields.complexes import Complex
+from formal.fields.complexes import Complex, trainable
 from formal.fields.encoders import Sentence
 from formal.fields.energy import Energy, Point, divide
 from formal.fields.gaussians import Fields, precision_sum
@@ -21,13 +21,10 @@ from formal.fields.network import (
     plain_features,
 )
 from formal.fields.solver import UNCONVERGED, solve
-from formal.runtime.errors import InputError
 from formal.runtime.extras import extra
 
 with extra("torch"):
     import torch
-
-MAX_TRAINING_SUBSETS = 200_000
 
 
 class Output(NamedTuple):
@@ -66,9 +63,8 @@ class FieldLayer(torch.nn.Module):  # type: ignore[misc]
         complexes = complexes or select(self.architecture.selection, plain)
         theta, order, features, penalties = dict(self.theta), [], [], []
         for complex, rows in batches(plain, complexes, self.architecture.covariance == "full"):
-            check_trainable(complex)
             z = torch.stack([sentences[row] for row in rows]).to(theta["W_c"].dtype)
-            own = self._batch(theta, z, complex)
+            own = self._batch(theta, z, trainable(complex))
             order += rows
             features.append(own.features)
             penalties.append(own.penalties * len(rows) / len(sentences))
@@ -81,12 +77,6 @@ class FieldLayer(torch.nn.Module):  # type: ignore[misc]
         x, point = _unrolled(energy, self.steps) if self.steps else implicit_minimum(energy)
         penalties = [_degeneracy(energy.fields, self.architecture.variance), _density(energy), _flatness(energy, point)]
         return Output(field_features(energy, x, point.value), torch.stack(penalties))
-
-
-def check_trainable(complex: Complex) -> None:
-    if len(complex) > MAX_TRAINING_SUBSETS:
-        cause = f"{complex.words} words give {len(complex):,} subsets; training takes {MAX_TRAINING_SUBSETS:,} at most"
-        raise InputError(cause, "Lower --order, or keep fewer subsets with --complex window:5.")
 
 
 def _unrolled(energy: Energy, steps: int) -> tuple[Array, Point]:

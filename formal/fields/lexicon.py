@@ -21,7 +21,6 @@ SUMMER_DAY = "summer-day"
 MAX_VECTOR_BYTES = 8 * 2**30
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?(nan|inf)", re.IGNORECASE)
 _WIDTH = re.compile(r"(precision|variance|covariance)(_.+)?")
-_EDGE = re.compile(r"^[^\w\s]+|[^\w\s]+$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Lexicon:
 
     @property
     def origin(self) -> dict[str, str]:
-        return {"lexicon": self.name}
+        return {"lexicon": str(Path(self.name).resolve()) if Path(self.name).is_file() else self.name}
 
     @cached_property
     def variance(self) -> float:
@@ -68,7 +67,7 @@ class Lexicon:
         tokens, rows = [], []
         for word in text.split():
             if (row := self._find(word)) is None:
-                if not (word := _EDGE.sub("", word)):
+                if not (word := word.strip("".join(c for c in set(word) if unicodedata.category(c)[0] == "P"))):
                     continue
                 if (row := self._find(word)) is None:
                     raise InputError(f"`{word[:60]}` is not in the lexicon {self.name}", self._advice(word))

@@ -57,7 +57,7 @@ def batches(
     for complex, rows in groups.items():
         vectors, precisions = sentences[rows[0]].vectors, sentences[rows[0]].precisions
         numbers = vectors.size * (vectors.shape[1] if full else 1) + (0 if precisions is None else precisions.size)
-        step = max(1, BATCH_NUMBERS // (numbers + 8 * len(complex)))
+        step = max(1, BATCH_NUMBERS // (numbers + 8 * len(complex) + 4 * complex.words**2))
         for start in range(0, len(rows), step):
             yield complex, rows[start : start + step]
 
@@ -91,7 +91,8 @@ class Fitted:
 
     def features(self, sentences: Sequence[Sentence]) -> Array:
         """χ of each sentence."""
-        architecture, rows = self.architecture, {}
+        architecture = self.architecture
+        rows: dict[int, Array] = {}
         complexes = select(architecture.selection, sentences)
         for complex, batch in batches(sentences, complexes, architecture.covariance == "full"):
             own = [sentences[row] for row in batch]
@@ -120,7 +121,8 @@ class Fitted:
         try:
             architecture = Architecture(**header["architecture"])
             parameters = {name: arrays[name].astype(float) for name in architecture.shapes}
-            (kind, name), (mean, deviation) = *header["source"].items(), map(float, header["target"])
+            [(kind, name)] = header["source"].items()
+            mean, deviation = map(float, header["target"])
             labels = tuple(map(str, header["labels"]))
             if (
                 {name: value.shape for name, value in parameters.items()} != architecture.shapes

@@ -49,7 +49,7 @@ def solve(
     within about 1e-8 field widths of the minimum.
     """
     start = energy.pooled() if start is None else np.array(start, dtype=float, ndmin=2)
-    numbers = max(energy.fields.centres[0].size, len(energy.complex))
+    numbers = max(energy.fields.centres[0].size, len(energy.complex), energy.complex.words**2)
     step = max(CHUNK_NUMBERS // numbers, 16 if numbers < CHUNK_NUMBERS else 1)
     chunks = [slice(first, first + step) for first in range(0, len(start), step)]
     parts = [_solve(energy.take(rows), start[rows], tolerance, max_evaluations, watch) for rows in chunks]

@@ -47,10 +47,10 @@ class ChunkReader:
     format: Callable[[int, Interpretation], str]
 
     def __call__(self, chunk: Chunk) -> list[Line | InputError]:
-        results = self.interpreter([text for _, text in chunk])
-        return [
-            result.at(Place(self.file, number))
+        lines = {
+            row: result.at(Place(self.file, chunk[row][0]))
             if isinstance(result, InputError)
-            else Line(result.status, self.format(number, result))
-            for (number, _), result in zip(chunk, results, strict=True)
-        ]
+            else Line(result.status, self.format(chunk[row][0], result))
+            for row, result in self.interpreter.each([text for _, text in chunk])
+        }
+        return [lines[row] for row in range(len(chunk))]

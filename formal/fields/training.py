@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formal.fields.arrays import Array
-from formal.fields.complexes import Selection
+from formal.fields.complexes import Rule, Selection, trainable
 from formal.fields.datasets import Examples
 from formal.fields.encoders import Sentence, Source, spread
 from formal.fields.model import Fitted, read_archive, select, write_archive
@@ -82,8 +82,9 @@ def prepare(source: Source, training: Examples, validation: Examples | None, set
         rows = np.random.default_rng(settings.seed).permutation(len(training.rows)).tolist()
         held = max(3, len(rows) // 10)
         training, validation = training.take(rows[held:]), training.take(rows[:held])
+    selection = Selection(settings.complex, settings.order)
     parts = [
-        encode(source, part, labels, width, Selection(settings.complex, settings.order))
+        encode(source, part, labels, width, lambda *words: trainable(selection(*words)))
         for part in (training, validation)
     ]
     first = parts[0].sentences[0]
@@ -96,7 +97,7 @@ def prepare(source: Source, training: Examples, validation: Examples | None, set
     return Data(parts[0], parts[1], labels, source.origin)
 
 
-def encode(source: Source, examples: Examples, labels: Sequence[str], width: int, selection: Selection) -> Encoded:
+def encode(source: Source, examples: Examples, labels: Sequence[str], width: int, selection: Rule) -> Encoded:
     if len(examples.rows[0]) != width:
         cause = f"the model reads {width} sentences a row, and this has {len(examples.rows[0])}"
         raise InputError(cause, "Use the columns of the training table.", examples.place(0))
@@ -113,8 +114,12 @@ def untrained(data: Data, settings: Settings) -> Fitted:
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
     variance = spread([sentence.vectors @ axes for sentence in sample])
     architecture = Architecture(
-        *axes.shape,
-        *(settings.hidden, settings.order, settings.complex, settings.covariance),
+        inputs=axes.shape[0],
+        dimension=axes.shape[1],
+        hidden=settings.hidden,
+        order=settings.order,
+        rule=settings.complex,
+        covariance=settings.covariance,
         variance=variance,
         beta=0.1 / (variance or 1),
         unit=float(np.sqrt((words**2).mean())),

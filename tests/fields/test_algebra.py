@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from formal import InputError
+from formal.fields import formulas
 from formal.fields.complexes import Selection, closure, complete, top_k, windowed
 from formal.fields.energy import sentence_energy
-from formal.fields.gaussians import Fields, gaussian_fields, log_inner_products, log_overlaps, product, tension
+from formal.fields.gaussians import Fields, gaussian_fields, log_inner_products, log_overlaps, product
 from formal.fields.lexicon import summer_day
 from formal.fields.residuals import moebius, rerun_log_spectrum, residuals, zeta
 from formal.fields.spectrum import NORMS, interaction_terms, log_norms, log_rho3, log_spectrum
@@ -27,7 +28,35 @@ def test_summer_day(shift, covariances):
     assert_allclose(triple.focus - shift, [0.9, 0.7, 233 / 300], atol=1e-9)
     tensions = interaction_terms(sentence_energy(fields)).tensions[0]
     assert_allclose(tensions, [0, 0, 0, 0.1375, 0.0357, 0.2667, 0.293267], atol=1e-6)
-    assert tension(fields.centres, fields.precisions) == triple.tension
+
+
+def test_formulas_as_printed():
+    random = np.random.default_rng(0)
+    x, a, c, roots = (
+        random.normal(size=3),
+        np.array([0.5, 2]),
+        random.normal(size=(2, 3)),
+        random.normal(size=(2, 3, 3)),
+    )
+    P = roots @ roots.mT + np.eye(3)
+    focus = np.linalg.solve(P[0] + P[1], P[0] @ c[0] + P[1] @ c[1])
+    T = c[0] @ P[0] @ c[0] + c[1] @ P[1] @ c[1] - focus @ (P[0] + P[1]) @ focus
+    f, g = (a[i] * np.exp(-(x - c[i]) @ P[i] @ (x - c[i]) / 2) for i in (0, 1))
+    u, v = (P[i] @ (x - c[i]) for i in (0, 1))
+    for found, printed in [
+        (formulas.focus(c, P), focus),
+        (formulas.tension(c, P), T),
+        (formulas.spectrum_tension(c, P), T),
+        (formulas.compatibility(c, P), np.exp(-T / 2)),
+        (formulas.field_product(x, a, c, P), f * g),
+        (formulas.interaction_gradient(x, a[0], c[0], P[0]), -f * u),
+        (formulas.interaction_gradient(x, a, c, P, 3), -3 * f * g * (u + v)),
+        (formulas.energy(x, a, c, P, [1, 2, 3], 0.5), x @ x / 4 - f - 2 * g - 3 * f * g),
+        (formulas.energy_gradient(x, a, c, P, [1, 2, 3], 0.5), x / 2 + f * u + 2 * g * v + 3 * f * g * (u + v)),
+        (formulas.squared_l2_norm(-2, P[0]), 4 * np.pi**1.5 / np.linalg.det(P[0]) ** 0.5),
+        (formulas.cross_integral(a, c, P), np.exp(-T / 2) * (2 * np.pi) ** 1.5 / np.linalg.det(P[0] + P[1]) ** 0.5),
+    ]:
+        assert_allclose(found, printed)
 
 
 def test_a_product_is_one_gaussian(random_fields):
