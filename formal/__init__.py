@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Each public name and its module, which is imported on first use so that `import formal` stays quick.
 _PUBLIC = {
     "InputError": "formal.runtime.errors",
+    "Results": "formal.api",
+    "verify": "formal.api",
     "SimilarityField": "formal.similarity.fields",
     "probe": "formal.similarity.probing",
     "rank": "formal.similarity.ranking",

@@ -74,6 +74,7 @@ class Result:
     error: InputError | None = None
     fault: str = ""  # a fault of ours, such as two methods that contradict each other
     repair: Repair | None = None
+    is_cached: bool = False  # it was decided in an earlier run, which `seconds` is of
 
     @property
     def name(self) -> str:

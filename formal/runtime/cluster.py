@@ -1,7 +1,7 @@
 """The workers of a Dask scheduler, as a pool.
 
-Each thread of a Dask worker keeps a local worker of ours and passes the item on. So the limits are those of a local run,
-an item that crashes cannot take a Dask worker with it, and Dask runs again the items of a worker that it loses.
+Each thread of a Dask worker keeps a local worker of ours and passes the item on. So the limits are those of a local
+run, an item that crashes cannot take a Dask worker with it, and Dask runs again the items of a worker that it loses.
 """
 
 import pickle

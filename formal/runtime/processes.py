@@ -1,8 +1,8 @@
 """One worker process, from both ends: how it is started and stopped, and the loop that it runs.
 
-`multiprocessing` is not used, because without `fork` it runs the user's main script again. A worker is forked where that
-is safe, and is otherwise a fresh interpreter that imports only what it is sent. Pipes are read by threads, since Windows
-cannot wait on several pipes.
+`multiprocessing` is not used, because without `fork` it runs the user's main script again. A worker is forked where
+that is safe, and is otherwise a fresh interpreter that imports only what it is sent. Pipes are read by threads, since
+Windows cannot wait on several pipes.
 """
 
 import os

@@ -1,0 +1,126 @@
+"""The one model of a document, which is written as HTML, Markdown, LaTeX or PDF. A `str` in it is always plain text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from formal.language.tree import Expr
+
+Tone = Literal["good", "bad", "doubt", "plain"]
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Math:
+    """A formula that is no expression, in LaTeX of our own making."""
+
+    latex: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """To the section with this anchor."""
+
+    text: str
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Badge:
+    text: str
+    tone: Tone
+
+
+Inline = str | Expr | Code | Math | Link | Badge
+Text = Sequence[Inline]
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: Text
+    is_aside: bool = False
+
+
+@dataclass(frozen=True)
+class Display:
+    """A formula on lines of its own."""
+
+    formula: Expr | Math
+
+
+class Field(NamedTuple):
+    label: str
+    text: Text
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Labelled lines."""
+
+    rows: Sequence[Field]
+    tone: Tone = "plain"
+
+
+class NumberedStep(NamedTuple):
+    number: str  # such as "2.1"
+    depth: int
+    rule: Text
+    formula: Expr | None
+
+
+@dataclass(frozen=True)
+class Steps:
+    steps: Sequence[NumberedStep]
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`svg` is of our own making, with users' text escaped. `words` says the same where no picture can be shown."""
+
+    svg: str
+    caption: Text
+    words: Sequence["Block"] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: Text
+    blocks: Sequence["Block"]
+    anchor: str = ""  # ASCII letters, digits and hyphens
+    badge: Badge | None = None  # a section that has one is set as a card
+
+
+Block = Paragraph | Display | Fields | Steps | Table | Figure | Section
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    blocks: Sequence[Block]
+
+
+def joined(parts: Sequence[Inline], separator: str = ", ") -> list[Inline]:
+    return [piece for part in parts for piece in (separator, part)][1:]
+
+
+def prose(text: str) -> list[Inline]:
+    """One of our messages, with what stands between backticks as code."""
+    pieces = text.split("`")
+    if len(pieces) % 2 == 0:
+        return [text]
+    return [Code(piece) if k % 2 else piece for k, piece in enumerate(pieces) if piece]
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey and a page cannot hold."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -1,0 +1,143 @@
+"""What is said about a result, once for the terminal and for every kind of report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from formal.kernel.result import Basis, Derivation, Outcome, Repair, Result, Verdict, Witness
+from formal.language.build import build
+from formal.language.claims import Line
+from formal.language.tree import Expr, Type, var
+from formal.render.document import Code, Field, Inline, NumberedStep, Tone, joined, prose
+
+TONES: dict[str, Tone] = {
+    "proved": "good",
+    "trusted": "plain",
+    "unknown": "doubt",
+    **dict.fromkeys(("refuted", "undefined", "vacuous", "error"), "bad"),
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_expected_fault(result: Result) -> bool:
+    """Whether this is an erratum that is kept on record with `expect`."""
+    return result.claim.expect == result.verdict != "proved"
+
+
+def tally(results: Sequence[Result]) -> str:
+    """Such as "5 claims: 3 proved, 2 refuted (1 as expected)"."""
+    verdicts = Counter(result.verdict for result in results)
+    expected = Counter(result.verdict for result in results if is_expected_fault(result))
+    parts = []
+    for verdict in filter(verdicts.get, get_args(Verdict)):
+        share = "" if expected[verdict] == verdicts[verdict] else f"{expected[verdict]:,} "
+        parts.append(f"{verdicts[verdict]:,} {verdict}" + (f" ({share}as expected)" if expected[verdict] else ""))
+    if slips := sum(o.verdict in ("refuted", "undefined") for result in results for o in steps_of(result)):
+        parts.append(counted(slips, "wrong step"))
+    return counted(len(results), "claim") + (": " if parts else "") + ", ".join(parts)
+
+
+def steps_of(result: Result) -> list[Outcome]:
+    """The outcomes of the `have` lines."""
+    return [outcome for outcome in result.lines if outcome.line and outcome.line.kind == "have"]
+
+
+def remark(result: Result) -> str:
+    """What must be known beside the verdict."""
+    if is_expected_fault(result):
+        return "as expected"
+    if result.claim.expect != "proved" and result.verdict != "error":
+        return f"expected {result.claim.expect}"
+    verdicts = {outcome.verdict for outcome in steps_of(result)}
+    if verdicts & {"refuted", "undefined"} and result.verdict in ("proved", "unknown"):
+        return "a step is wrong, but the result stands" if result.verdict == "proved" else "a step is wrong"
+    return "a step is unknown" if "unknown" in verdicts and result.verdict == "proved" else ""
+
+
+def line_label(line: Line) -> str:
+    return f"{line.kind} {line.name}".strip()
+
+
+def sort_declaration(name: str, type: Type) -> str:
+    """How a witness's choice for a sort is pasted back."""
+    if type.kind != "data":
+        return str(type)
+    constructors = (
+        constructor + (f"({', '.join(f'{s}: {part}' for s, part in type.fields(constructor))})" if fields else "")
+        for constructor, fields in type.constructors
+    )
+    return f"data {name} = {' | '.join(constructors)}"
+
+
+def evidence(outcome: Outcome) -> Iterator[Field]:
+    """What came with the verdict on one line, apart from its proof."""
+    if outcome.witness:
+        yield from _witness(outcome.witness, outcome)
+    if outcome.conflict:
+        ending = " can never hold" if len(outcome.conflict) == 1 else " cannot hold together"
+        yield Field("conflict", [*joined(outcome.conflict, " and "), ending])
+    if outcome.closed_form is not None:
+        yield Field("closed form", [outcome.closed_form])
+    for note in outcome.notes:
+        yield Field("note", prose(note))
+
+
+def _witness(witness: Witness, outcome: Outcome) -> Iterator[Field]:
+    for name, type in witness.sorts:
+        text = sort_declaration(name, type)
+        yield Field("with", [Code(text)] if type.kind == "data" else [Code(name), " as ", Code(text)])
+    if witness.values:
+        yield Field("at", joined([build("eq", var(name, value.type), value) for name, value in witness.values]))
+    if witness.part is not None and outcome.verdict == "undefined":
+        yield Field("undefined", [witness.part])
+    elif witness.part is not None and not (outcome.line and witness.part is outcome.line.statement):
+        yield Field("false", [witness.part])
+    labels = ("left side", "right side") if len(witness.sides) == 2 else ("value",) * len(witness.sides)
+    for label, side in zip(labels, witness.sides, strict=True):
+        yield Field(label, [Code(side)])
+    if witness.missing is not None:
+        yield Field("remedy", ["assume ", witness.missing])
+
+
+def repair_fields(repair: Repair) -> Iterator[Field]:
+    yield Field("repair", prose(repair.description))
+    condition: list[Inline] = [" if ", *joined(repair.assumptions)] if repair.assumptions else []
+    yield Field("proved", [repair.statement, *condition])
+
+
+def fault_field(fault: str) -> Field:
+    return Field("our fault", [*prose(fault), ". This is a fault in formal, and says nothing of the claim."])
+
+
+def basis_parts(basis: Basis) -> list[tuple[str, tuple[str, ...]]]:
+    """Each kind of thing that a verdict rests on, with their names."""
+    kinds = (
+        ("axiom", basis.axioms),
+        ("claim", basis.claims),
+        ("textbook theorem", basis.textbook),
+        ("solver", basis.solvers),
+        ("procedure", basis.procedures),
+    )
+    return [(kind + "s" * (len(names) > 1), names) for kind, names in kinds if names]
+
+
+def numbered(derivation: Derivation) -> list[NumberedStep]:
+    """Steps 1, 2, 3, with those of a subgoal numbered under the step that states it."""
+    counters: list[int] = []
+    steps = []
+    for depth, step in derivation.steps:
+        depth = min(depth, len(counters))
+        counters[depth:] = [counters[depth] + 1 if depth < len(counters) else 1]
+        steps.append(NumberedStep(".".join(map(str, counters)), depth, prose(step.rule), step.formula))
+    return steps
+
+
+def definition_parts(definition: Expr) -> tuple[tuple[Expr, ...], Expr]:
+    """The parameters and the body of a `def`."""
+    body = definition.body
+    if body.op == "rec":
+        body = body.args[body.data]
+    return (body.bound, body.body) if body.op == "fun" else ((), body)
