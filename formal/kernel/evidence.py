@@ -74,6 +74,9 @@ class Prove(Protocol):
     def closed_form(self, term: Expr, goal: Goal) -> ClosedForm | None:
         """Evaluates the derivatives, sums, integrals, limits and expectations in `term`, from the facts of `goal`."""
 
+    def by_rule(self, term: Expr, goal: Goal) -> ClosedForm | None:
+        """Evaluates the top operation of `term` alone, by the first of its `methods.CLOSED_FORMS` that applies."""
+
     def textbook(self) -> tuple[Lemma, ...]:
         """The bundled textbook theorems."""
 

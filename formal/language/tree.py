@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import os
 import time
 from collections.abc import Hashable, Iterator
@@ -13,6 +12,8 @@ from itertools import count
 from types import ModuleType
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
+
+from formal.runtime.depth import allow_deep_trees as allow_deep_trees
 
 
 class Type(NamedTuple):
@@ -202,11 +203,6 @@ def num(value: int | Fraction) -> Expr:
 
 def var(name: str, type: Type = REAL) -> Expr:
     return Expr("var", (), name, (), type)
-
-
-def allow_deep_trees() -> None:
-    """Passes over a tree recurse, and the deepest tree that the reader accepts needs more than Python's default."""
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
 
 
 def _start_serials() -> None:

@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     cost: int
     seconds: float
     applies: Callable[[Goal], bool] = lambda goal: True
+    final: bool = False  # it restates the goal with no loss, so that where it fails the others would too
 
 
 def _has(names: str | frozenset[str]) -> Callable[[Goal], bool]:
@@ -36,9 +37,14 @@ def _shows(names: str) -> Callable[[Goal], bool]:
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
-    Entry("structure:split", CHEAP, 2, _shows("and implies forall iff")),
+    Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
+    Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("logic.smt:at_once", CHEAP, 0.25),
-    Entry("closed_forms:evaluate", CHEAP, 2, _has(operations.OPAQUE | operations.FINITE | {"defined", "sg"})),
+    Entry(
+        "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
+    ),
+    Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
+    Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )
 
 # For each operation, the functions `(term, goal, prove) -> ClosedForm | None` that evaluate it, in order. The facts of

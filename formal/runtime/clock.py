@@ -7,10 +7,12 @@ in C is stopped by the callback of `interrupting`, or else when the worker is ki
 
 import ctypes
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -26,16 +28,32 @@ class _Clock:
         self.deadlines: list[float] = []
         self.interrupts: list[Callable[[], object]] = []
         self.cuts = 0
+        self.excused = 0.0
+        self.outermost: FrameType | None = None
         self.thread = 0
         self.watched = False
         self.running = threading.Event()
 
+    def now(self) -> float:
+        return time.process_time() - self.excused
+
+    def importing(self) -> bool:
+        frame = sys._current_frames().get(self.thread)
+        while frame and frame is not self.outermost and frame.f_code.co_name != "_find_and_load":
+            frame = frame.f_back
+        return frame is not None and frame is not self.outermost
+
     def watch(self) -> None:
         late = None
         while self.running.wait():
+            before = time.process_time()
             time.sleep(_POLL_SECONDS)
+            if self.importing():
+                # An import that is stopped leaves its library broken, and its cost is no method's fault.
+                self.excused += time.process_time() - before
+                continue
             deadline = self.deadlines[-1:]
-            expired = deadline if deadline and time.process_time() > deadline[0] else None
+            expired = deadline if deadline and self.now() > deadline[0] else None
             if expired:
                 for interrupt in self.interrupts[:]:
                     interrupt()
@@ -53,7 +71,7 @@ if hasattr(os, "register_at_fork"):
 
 def remaining() -> float:
     """The seconds left of the innermost budget."""
-    return _clock.deadlines[-1] - time.process_time() if _clock.deadlines else 3600.0
+    return _clock.deadlines[-1] - _clock.now() if _clock.deadlines else 3600.0
 
 
 def tick() -> None:
@@ -74,11 +92,11 @@ def within(seconds: float, work: Callable[[], T]) -> T | None:
         threading.Thread(target=_clock.watch, daemon=True).start()
     depth, interrupts = len(_clock.deadlines), len(_clock.interrupts)
     if not depth:
-        _clock.thread = threading.get_ident()
+        _clock.thread, _clock.outermost = threading.get_ident(), sys._getframe()
         _clock.running.set()
     try:
         try:
-            _clock.deadlines.append(time.process_time() + min(seconds, remaining()))
+            _clock.deadlines.append(_clock.now() + min(seconds, remaining()))
             return work()
         finally:
             del _clock.deadlines[depth:], _clock.interrupts[interrupts:]
