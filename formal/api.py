@@ -17,8 +17,8 @@ from formal.language.printer import show
 from formal.language.tree import BOOL, variables
 from formal.prover import batch, sources
 from formal.render import results_json, terminal
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError, Place
-from formal.runtime.processes import allow_deep_trees
 from formal.runtime.workers import MEMORY, Pool
 
 _HAS_STATEMENTS = re.compile(r"^\s*(claim|textbook|let|def|sort|data|use|assume|show|have|derive)\s+[^\s=<>*/^+]", re.M)

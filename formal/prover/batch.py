@@ -12,8 +12,8 @@ from typing import Any, Literal
 from formal.kernel.result import Outcome, Result
 from formal.language.claims import Claim
 from formal.prover.cache import Cache, key_of
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
-from formal.runtime.processes import allow_deep_trees
 from formal.runtime.workers import MEMORY, Failure, Pool, open_pool
 
 TIMEOUT = 10.0

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from formal.language import reader
 from formal.language.claims import Claim
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError, Place, did_you_mean
-from formal.runtime.processes import allow_deep_trees
 
 SUFFIXES = (".claims", ".tex", ".md")
 

@@ -13,10 +13,10 @@ from functools import lru_cache
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
 from formal.runtime.extras import extra
 from formal.runtime.identity import source_digest
-from formal.runtime.processes import allow_deep_trees
 from formal.runtime.workers import Failure, LocalPool
 
 _CONNECT_SECONDS = 10

@@ -18,19 +18,15 @@ from io import FileIO
 from queue import SimpleQueue
 from typing import Any, NoReturn
 
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
 
-RECURSION_LIMIT = 20_000  # trees may be 1,000 deep, and a pass over one takes several frames a level
 READY = b""  # a worker's word that it has loaded a function; the time of an item runs from here
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from formal.runtime.processes import serve; serve(0, 1)"
 _HEADER_BYTES = 8
 _pipes: set[FileIO] = set()  # our ends, which a forked worker must close so that the others see when we are gone
 _readers: set[str] = set()  # the system's ids of our threads, which hold no lock and so do not stand in a fork's way
-
-
-def allow_deep_trees() -> None:
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
 
 
 def can_fork() -> bool:

@@ -19,8 +19,9 @@ from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any, Literal, Protocol, TypeVar
 
+from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
-from formal.runtime.processes import READY, Worker, allow_deep_trees, can_fork
+from formal.runtime.processes import READY, Worker, can_fork
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
