@@ -35,6 +35,8 @@ NORMS = ["l2", "empirical", "kernel", "peak"]
 @click.option("--explain", is_flag=True, help="Show a fitted model's decision, and what it rests on.")
 @click.option("--against", metavar="SENTENCE", help="The second sentence, for a model of pairs; implies --explain.")
 @click.option("--plot", type=FILE, help="Draw the landscape and the spectrum to a .png, .svg or .pdf file.")
+@click.option("--jobs", type=click.IntRange(1), default=1, help="Processes that share --input (default 1).")
+@click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers share --input.")
 @json_option
 def command(
     words: tuple[str, ...],
@@ -42,6 +44,8 @@ def command(
     explain: bool,
     against: str | None,
     plot: Path | None,
+    jobs: int,
+    cluster: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -61,10 +65,12 @@ def command(
         raise click.UsageError("give a SENTENCE or --input FILE, and not both")
     if file and (plot or explain):
         raise click.UsageError("--plot, --explain and --against take one SENTENCE, not --input")
+    if cluster and not file:
+        raise click.UsageError("--cluster needs --input")
     if explain and "fitted" not in options:
         raise click.UsageError("--explain and --against need --fitted")
     if file:
-        statuses = _stream(file, as_json, options)
+        statuses = _stream(file, jobs, cluster, as_json, options)
     else:
         statuses = _single([" ".join(words), *([] if against is None else [against])], explain, plot, as_json, options)
     sys.exit(2 if statuses["error"] else 3 if statuses["unconverged"] else 0)
@@ -116,14 +122,15 @@ def _opened(path: Path) -> Iterator[TextIO]:
         yield file
 
 
-def _stream(path: Path, as_json: bool, options: dict[str, Any]) -> Counter[str]:
+def _stream(path: Path, jobs: int, cluster: str | None, as_json: bool, options: dict[str, Any]) -> Counter[str]:
     from rich.console import Console
     from rich.progress import Progress
 
     from formal.fields.inference import interpreter
-    from formal.fields.streaming import ChunkReader, chunks
-    from formal.render.fields import one_line
+    from formal.fields.streaming import ChunkReader, stream
+    from formal.render.fields import one_line, tolerate_encoding
 
+    tolerate_encoding()
     statuses: Counter[str] = Counter()
     errors = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     quiet = not errors.is_terminal or sys.stdout.isatty()  # results that scroll by are their own progress
@@ -132,7 +139,7 @@ def _stream(path: Path, as_json: bool, options: dict[str, Any]) -> Counter[str]:
         size = path.stat().st_size if path.is_file() else None
         task = bar.add_task("sentences", total=size)
         opening = f'{{"source": {json.dumps(reader.source.origin)}, "sentences": [\n'
-        for lines in map(ChunkReader(reader, str(path), _json_line if as_json else one_line), chunks(file)):
+        for lines in stream(ChunkReader(reader, str(path), _json_line if as_json else one_line), file, jobs, cluster):
             before = statuses.total()
             for line in lines:
                 if isinstance(line, InputError):

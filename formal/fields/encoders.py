@@ -104,7 +104,7 @@ class Encoder:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker loads the model itself, once."""
-        return shared_encoder, (self.name, 1)
+        return shared_encoder, (self.origin["model"], 1)
 
     @property
     def origin(self) -> dict[str, str]:

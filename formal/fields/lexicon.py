@@ -164,6 +164,7 @@ def _read_table(path: Path) -> Lexicon:
     names = [heading(text) for text in table.header]
     widths = [column for column, name in enumerate(names) if _WIDTH.fullmatch(name)]
     axes = [column for column in range(len(names)) if column not in {word, amplitude, *widths}]
+    axes = [column for column in axes if not _is_prose(table, column)]
     if not axes or not len(table):
         raise InputError(
             "the lexicon has no coordinates", "Add a column for each, and a row for each word.", table.place()
@@ -192,6 +193,14 @@ def _read_table(path: Path) -> Lexicon:
         except InputError as error:
             raise error.at(table.place(row)) from None
     return Lexicon(str(path), rows, centres, amplitudes, np.array(precisions) if kind else None)
+
+
+def _is_prose(table: Table, column: int) -> bool:
+    """A column of glosses or notes: words, and nothing like a number or the mark of a missing one."""
+    cells = [table.texts[code] for code in table.distinct(column) if code]
+    return bool(cells) and all(
+        cell[0].isalpha() and cell.casefold() not in ("nan", "inf", "na", "n/a") for cell in cells
+    )
 
 
 def _widths(table: Table, axes: list[str], columns: list[int]) -> tuple[str, Array]:

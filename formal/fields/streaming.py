@@ -1,16 +1,19 @@
 """A file of sentences, one a line, in chunks of bounded size."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TextIO
 
 from formal.fields.encoders import MAX_CHARACTERS
 from formal.fields.inference import Interpreter
 from formal.fields.results import Interpretation
+from formal.runtime import workers
 from formal.runtime.errors import InputError, Place
 
 CHUNK_LINES = 256
 CHUNK_CHARACTERS = 20_000
+WORKER_MEMORY = 16 * 2**30  # room for a large file of word vectors
 
 Chunk = list[tuple[int, str]]  # line numbers and texts
 
@@ -54,3 +57,34 @@ class ChunkReader:
             for row, result in self.interpreter.each([text for _, text in chunk])
         }
         return [lines[row] for row in range(len(chunk))]
+
+
+def stream(
+    reader: ChunkReader, file: TextIO, jobs: int = 1, cluster: str | None = None
+) -> Iterator[list[Line | InputError]]:
+    """The results of each chunk in order: here, on several local workers, or on a Dask cluster."""
+    if jobs == 1 and cluster is None:
+        return map(reader, chunks(file))
+    return _on_workers(reader, chunks(file), jobs, cluster)
+
+
+def _on_workers(
+    reader: ChunkReader, items: Iterable[Chunk], jobs: int, cluster: str | None
+) -> Iterator[list[Line | InputError]]:
+    """A chunk that brings its worker down is run again line by line, so that only the line at fault is lost."""
+    sent: deque[Chunk] = deque()
+
+    def remembered(chunk: Chunk) -> Chunk:
+        sent.append(chunk)
+        return chunk
+
+    for answer in workers.map(reader, map(remembered, items), jobs=jobs, memory=WORKER_MEMORY, cluster=cluster):
+        chunk = sent.popleft()
+        if not isinstance(answer, workers.Failure):
+            yield answer
+        elif answer.error:
+            raise answer.error
+        elif len(chunk) > 1 and answer.kind != "interrupted":
+            yield from _on_workers(reader, ([line] for line in chunk), jobs, cluster)
+        else:
+            yield [InputError(answer.message, "Try this line alone.", Place(reader.file, line)) for line, _ in chunk]

@@ -1,5 +1,6 @@
 """Interpretations, decisions and evaluations of field models, for the terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from math import exp, floor, isfinite, log
 from typing import TYPE_CHECKING
@@ -49,7 +50,7 @@ def _shares(tokens: Sequence[str], weights: Array, most: int = 8) -> str:
     total = np.abs(weights).sum()
     heaviest = np.argsort(-np.abs(weights), kind="stable")[:most]
     named = [f"{_plain(tokens[i])} {weights[i] / total:.0%}" for i in heaviest if abs(weights[i]) > total / 200]
-    return ", ".join(named + ["…"] * (len(tokens) > most)) or "no word"
+    return ", ".join(named + ["…"] * (len(tokens) > len(named) == most)) or "no word"
 
 
 def _table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)) -> None:
@@ -62,7 +63,14 @@ def _table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]
     console.print(table)
 
 
+def tolerate_encoding() -> None:
+    """A pipe on Windows may have no β, nor the letters of a user's words."""
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")
+
+
 def _console() -> Console:
+    tolerate_encoding()
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=False)
     if not console.is_terminal:
         console.width = 160
@@ -85,7 +93,7 @@ def one_line(number: int, result: Interpretation) -> str:
 def show_interpretation(result: Interpretation, source: str, top: int = 3) -> None:
     console = _console()
     console.print(_words(result.tokens), style="bold")
-    console.print(f"fields   {_plain(source)}, {len(result.state)} dimensions, β = {result.landscape.beta:.4g}")
+    console.print(f"fields   {_plain(source)}, n = {len(result.state)}, β = {result.landscape.beta:.4g}")
     console.print(f"complex  {_selection(result)}")
     status = Text(result.status, "green" if result.status == "converged" else "yellow")
     figures = f" at {_vector(result.state)}, energy {result.energy:.6g}, {result.evaluations} evaluations"

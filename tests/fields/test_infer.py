@@ -1,6 +1,7 @@
 import io
 import pickle
 import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ import formal
 from formal import InputError
 from formal.fields import inference
 from formal.fields.lexicon import read_lexicon, summer_day
-from formal.fields.streaming import ChunkReader, chunks
+from formal.fields.streaming import ChunkReader, chunks, stream
 
 TRIPLE = "helios thalassa zesti"
 VECTORS = "helios 0.95 0.70 0.90\nthalassa 0.85 0.95 0.45\nzesti 0.90 0.45 0.98\n"
@@ -53,6 +54,7 @@ def test_the_top_interactions_are_those_of_the_whole_list(toy):
         ("glove.txt", VECTORS + ". . . 1 2 3\n"),
         ("word2vec.vec", "3 3\n" + VECTORS),
         ("words.csv", "Summer\n\nWord;x;y;z\n" + VECTORS.replace(" ", ";").replace(".", ",")),
+        ("words.csv", "word,x,y,z,gloss\n" + VECTORS.replace(" ", ",").replace("\n", ",a note\n")),
         ("words.txt", "word\t1\t2\t3\n" + VECTORS.replace(" ", "\t")),
     ],
 )
@@ -141,6 +143,33 @@ def test_one_bad_line_loses_no_other(run, tmp_path):
     assert run("infer", "--input", path, "--lexicon", "summer-day", status=2).stdout.count("density 1") == 2
     path.write_text("moon")
     assert run("infer", "--input", path, "--lexicon", "summer-day", "--json", status=2).json["sentences"] == []
+
+
+def test_workers_give_the_same_document(run, tmp_path):
+    path = written(tmp_path, f"{TRIPLE}\nzesti\n" * 150 + "moon\nhelios zesti\n", "in.txt")
+    arguments = ["infer", "--input", path, "--lexicon", "summer-day", "--json"]
+    assert run(*arguments, "--jobs", 2, status=2).json == run(*arguments, status=2).json
+
+
+def test_a_cluster_gives_the_same_document(run, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    arguments = [
+        "infer",
+        "--input",
+        written(tmp_path, f"{TRIPLE}\n" * 300, "in.txt"),
+        "--lexicon",
+        "summer-day",
+        "--json",
+    ]
+    settings = {"host": "127.0.0.1", "protocol": "tcp", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **settings) as cluster:
+        assert run(*arguments, "--cluster", cluster.scheduler_address).json == run(*arguments).json
+
+
+def test_a_line_that_fails_in_a_worker_loses_no_other():
+    reader = ChunkReader(inference.interpreter(lexicon="summer-day"), "in", "{1.tokens[1]}".format)
+    first, second, third = chain.from_iterable(stream(reader, io.StringIO(f"{TRIPLE}\nzesti\nzesti helios"), jobs=2))
+    assert (first.text, second.place.line, third.text) == ("thalassa", 2, "helios")
 
 
 def test_a_stream_takes_constant_memory():
