@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import struct
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -230,9 +231,9 @@ def _cells(text: str, separator: str, file: str) -> Iterator[list[str]]:
 def _grid(text: str, separator: str, file: str) -> tuple[list[str], NDArray[np.int32], NDArray[np.intp]]:
     """The distinct texts, the rows that are not empty as a rectangle of codes, and their lines."""
     raw: dict[str, int] = defaultdict(count().__next__)
-    blocks = [np.fromiter(map(raw.__getitem__, cells), np.int32, len(cells)) for cells in _cells(text, separator, file)]
-    flat = np.concatenate([np.zeros(0, np.int32), *blocks])
-    ends = np.flatnonzero(np.array([cell.endswith(_ROW_END) for cell in raw], bool).take(flat))
+    blocks = (struct.pack(f"{len(cells)}i", *map(raw.__getitem__, cells)) for cells in _cells(text, separator, file))
+    flat = np.frombuffer(b"".join(blocks), np.intc)
+    ends = np.flatnonzero(np.array([cell.endswith(_ROW_END) for cell in raw], bool)[flat])
     widths = np.diff(ends, prepend=-1)
     lines = np.arange(1, len(ends) + 1)
     if (breaks := np.array([cell.count("\n") for cell in raw])).any():
@@ -241,7 +242,7 @@ def _grid(text: str, separator: str, file: str) -> tuple[list[str], NDArray[np.i
     if len(ends) * width > MAX_CELLS:
         raise InputError(f"the table has more than {MAX_CELLS:,} cells", "Split it.", Place(file))
     clean: dict[str, int] = defaultdict(count(1).__next__, {"": 0})
-    flat = np.fromiter((clean[_cleaned(cell)] for cell in raw), np.int32, len(raw)).take(flat)
+    flat = np.fromiter((clean[_cleaned(cell)] for cell in raw), np.int32, len(raw))[flat]
     if len(flat) == len(ends) * width:
         codes = flat.reshape(-1, width)
     else:

@@ -1,49 +1,39 @@
 """Similarity Field Theory: fields and fibres, their evolution, networks as fields, and rankings from pairs."""
 
-from formal.similarity.comparisons import Comparisons
-from formal.similarity.evolution import State, cluster_points, confinement, separation, stability, trajectory, tube
-from formal.similarity.fields import SimilarityField, mixture
-from formal.similarity.generation import evolve, generations, intelligence, learning_rate, recontextualisations
-from formal.similarity.language_model import LanguageModel
-from formal.similarity.networks import (
-    Aggregator,
-    CalibratedReadout,
-    module_activations,
-    neuron_fibre,
-    next_token_fibre,
-    token_fibre,
-)
-from formal.similarity.probing import Probe, probe
-from formal.similarity.ranking import rank
-from formal.similarity.reading import read_comparisons
-from formal.similarity.results import Ranking
+from importlib import import_module
+from typing import Any
 
-__all__ = [
-    "Aggregator",
-    "CalibratedReadout",
-    "Comparisons",
-    "LanguageModel",
-    "Probe",
-    "Ranking",
-    "SimilarityField",
-    "State",
-    "cluster_points",
-    "confinement",
-    "evolve",
-    "generations",
-    "intelligence",
-    "learning_rate",
-    "mixture",
-    "module_activations",
-    "neuron_fibre",
-    "next_token_fibre",
-    "probe",
-    "rank",
-    "read_comparisons",
-    "recontextualisations",
-    "separation",
-    "stability",
-    "token_fibre",
-    "trajectory",
-    "tube",
-]
+# Each module is imported on first use, so that a command loads only what it runs.
+_MODULES = {
+    "comparisons": ["Comparisons"],
+    "endpoint": ["Endpoint"],
+    "evolution": ["State", "cluster_points", "confinement", "separation", "stability", "trajectory", "tube"],
+    "fields": ["SimilarityField", "mixture"],
+    "generation": ["evolve", "generations", "intelligence", "learning_rate", "recontextualisations"],
+    "language_model": ["LanguageModel"],
+    "networks": [
+        "Aggregator",
+        "CalibratedReadout",
+        "module_activations",
+        "neuron_fibre",
+        "next_token_fibre",
+        "token_fibre",
+    ],
+    "probing": ["Probe", "probe"],
+    "ranking": ["rank"],
+    "reading": ["read_comparisons"],
+    "results": ["Ranking"],
+}
+_PUBLIC = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = sorted(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

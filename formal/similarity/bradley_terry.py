@@ -17,7 +17,7 @@ from formal.similarity.linear import solve
 from formal.similarity.names import listed
 
 MAX_STEPS = 1000
-TOLERANCE = 1e-6  # on the last step; convergence is quadratic, so the error is near its square
+TOLERANCE = 1e-5  # on the last step; convergence is quadratic, so the error is near its square
 PAPER_STEPS, PAPER_EPSILON = 300, 1e-9
 
 
@@ -140,7 +140,7 @@ def require_strengths(names: Sequence[str], won: Floats, lost: Floats) -> None:
     from scipy.sparse.csgraph import connected_components
 
     def groups(labels: NDArray[np.intp], chosen: Sequence[int]) -> list[list[str]]:
-        return sorted(([names[item] for item in np.flatnonzero(labels == label)] for label in chosen), key=len)
+        return sorted(([names[item] for item in np.flatnonzero(labels == label).tolist()] for label in chosen), key=len)
 
     count, labels = connected_components(csr_array(beats), connection="weak")
     if count > 1:

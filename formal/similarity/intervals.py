@@ -54,7 +54,7 @@ def _variances(covariance: Floats, theta: Floats) -> Floats:
     strength, first = softmax(theta), np.arange(n) == top
     odds = against(strength) / np.where(first, 1, 1 - strength) ** 2
     odds[top] = against(softmax(np.where(first, -np.inf, theta)))[top]
-    return np.maximum(np.concatenate([odds, against(np.full(n, 1 / n)), covariance.diagonal()[n:]]), 0)
+    return np.asarray(np.concatenate([odds, against(np.full(n, 1 / n)), covariance.diagonal()[n:]]).clip(0))
 
 
 def _clustered(
@@ -91,10 +91,14 @@ def _clustered(
     templates = sandwich(_template_meat(data, data.template, errors, position)) * count / (count - 1)
     low, high = np.minimum(data.left, data.right), np.maximum(data.left, data.right)
     cells, cell = np.unique(data.template * n * n + low * n + high, return_inverse=True)
-    a, b = np.bincount(cell, np.where(data.left == low, errors, -errors)), np.bincount(cell, errors)
-    both = by_pair(*(np.bincount(cells % (n * n), terms, n * n).reshape(n, n) for terms in (a * a, a * b, b * b)))
+    a, b = _sums(cell, np.where(data.left == low, errors, -errors)), _sums(cell, errors)
+    both = by_pair(*(_sums(cells % (n * n), terms, n * n).reshape(n, n) for terms in (a * a, a * b, b * b)))
     total = np.maximum.reduce([pairs + templates - both, pairs, templates])
     return total, np.where(templates > pairs, count - 1, freedom)
+
+
+def _sums(groups: Indices, values: Floats, size: int = 0) -> Floats:
+    return np.asarray(np.bincount(groups, values, size), float)
 
 
 def _template_meat(data: Comparisons, template: Indices, errors: Floats, position: bool) -> Floats:

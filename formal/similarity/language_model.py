@@ -32,7 +32,8 @@ class LanguageModel:
     def identity(self) -> str:
         """Changes whenever the answers could: a folder may be overwritten by a later checkpoint."""
         files = [file for file in sorted(self.folder.iterdir()) if file.suffix in (".safetensors", ".json", ".jinja")]
-        return repr((self.chat, [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]))
+        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return repr((str(self.folder.resolve()), self.chat, stamps))
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

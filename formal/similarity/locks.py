@@ -67,7 +67,7 @@ def permutation_test(
     def error(pairs: Indices) -> Floats:
         return mae(predict(refit(lock_weights(n, pairs, weight)), baseline.gammas), baseline.shares)
 
-    observed = error(locked[None])[0] + 1e-9  # a tie must not be lost to rounding
+    observed = error(locked[None])[0] + 1e-8  # a tie must not be lost to rounding
     size = max(1, BATCH_CELLS // n**2)
     batches = _all_sets(len(others), k, size) if exact else _random_sets(len(others), k, size, count, seed)
     as_good = sum(int((error(others[batch]) <= observed).sum()) for batch in batches)

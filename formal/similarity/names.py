@@ -19,7 +19,7 @@ def index_names(names: Sequence[str], place: Callable[[int], Place | None] = lam
     """The position of each folded name. `place` tells where the name at a position was written."""
     index: dict[str, int] = {}
     for position, name in enumerate(names):
-        if not folded(name):
+        if not name.strip():
             raise InputError("an item has no name", "Name it, or remove it.", place(position))
         first = index.setdefault(folded(name), position)
         if first != position and names[first] == name:

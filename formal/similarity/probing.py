@@ -182,6 +182,8 @@ def read_items(path: Path) -> list[str]:
     if path.suffix.lower() in (".csv", ".tsv"):
         table = read_table(path, (*NAME_COLUMNS, "share"))
         names, lines = table.strings(table.require(*NAME_COLUMNS)), table.lines.tolist()
+        if names and names[-1].casefold() in ("total", "grand total", "sum"):
+            raise InputError(f"`{names[-1]}` looks like a total, not an item", "Remove the row.", table.place(-1))
     else:
         numbered = [(line.strip(), n) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
         names, lines = [name for name, _ in numbered], [number for _, number in numbered]

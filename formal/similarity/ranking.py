@@ -227,7 +227,7 @@ def _baseline(data: Comparisons, model: _Model, calibration: Calibration | None)
     size = np.abs(logits)
     surprise = np.log1p(np.exp(-size)) + (size - logits) / 2  # −log σ(logit), without overflow
     fitted = float(np.vdot(model.won + model.lost, surprise) + np.vdot(model.lost, logits)) / total
-    theta = calibration and model.on(replace(data, score=np.full(len(data.score), share)))
+    theta = model.on(replace(data, score=np.full(len(data.score), share))) if calibration else None
     if calibration is None or theta is None:
         return Baseline(share, blind, fitted, None, None)
     gamma = calibration.gammas if calibration.method == "given" else None

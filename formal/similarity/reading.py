@@ -48,8 +48,16 @@ def _is_square(table: Table) -> bool:
 
 def matrix_in(table: Table) -> tuple[list[str], Floats]:
     """The names down the side, and the square of numbers with its columns in that order. Empty cells are NaN."""
-    top, side = table.header[1:], table.strings(0)
-    if not set(map(folded, top)) & set(map(folded, side)):
+    headers = set(map(folded, table.header)) - {""}
+    naming = np.array([folded(text) in headers for text in table.texts])
+    label = int(naming[table.codes].sum(axis=0).argmax())
+    side = table.strings(label)
+    # A column without a digit is a remark. One with numbers but no row may be an item whose row was lost.
+    numeric = np.array([any(map(str.isdigit, text)) for text in table.texts])[table.codes].any(axis=0)
+    items = set(map(folded, side))
+    kept = [at for at, name in enumerate(table.header) if at != label and (numeric[at] or folded(name) in items)]
+    top = [table.header[at] for at in kept]
+    if not set(map(folded, top)) & items:
         cause = f"this is no table of comparisons: its header has {listed(table.header)}"
         raise InputError(cause, _FORMS, table.place())
     columns, rows = index_names(top, lambda _: table.place()), index_names(side, table.place)
@@ -58,7 +66,7 @@ def matrix_in(table: Table) -> tuple[list[str], Floats]:
         raise InputError(cause, did_you_mean(side[stray[0]], top) or "Keep only the square.", table.place(stray[0]))
     if missing := [top[column] for name, column in columns.items() if name not in rows]:
         raise InputError(f"there is a column but no row for {listed(missing)}", "Keep only the square.", table.place())
-    return side, table.numbers([1 + columns[name] for name in rows], blank=np.nan, blanks=_BLANKS)
+    return side, table.numbers([kept[columns[name]] for name in rows], blank=np.nan, blanks=_BLANKS)
 
 
 def _rows(table: Table) -> Comparisons:
@@ -127,7 +135,7 @@ def _outcomes(
             f"the winner {named} is neither {one} nor {other}" if codes[row] else f"{one} against {other} has no winner"
         )
         raise InputError(cause, "Write one of the two names, `left`, `right` or `tie`.", table.place(row))
-    return score
+    return np.asarray(score)
 
 
 def _yes_no_rows(table: Table) -> NDArray[np.bool_]:

@@ -84,7 +84,7 @@ def test_rows_across_blocks_keep_their_lines():
 def test_too_many_cells(monkeypatch):
     monkeypatch.setattr(tables, "MAX_CELLS", 100)
     with pytest.raises(InputError, match="more than 100 cells"):
-        parse_table("a,b\n" * 50)
+        parse_table("a,b\n" * 51)
 
 
 cell = st.text("ab ,;\"'=-\n", min_size=1, max_size=5).map(str.strip).filter(bool)
