@@ -268,7 +268,8 @@ def _header_row(texts: list[str], head: NDArray[np.int32], known: set[str]) -> i
     filled = np.count_nonzero(head, axis=1)
     extent = head.shape[1] - np.argmax(head[:, ::-1] != 0, axis=1)
     usual = np.sort(extent)[len(head) // 2]
-    fits = (filled >= min(2, filled.max())) & ((extent >= usual) | (np.array(hits) > 0))
+    one_short = filled >= max(3, usual - 1)  # a header that lacks a name, which must not pass for a title
+    fits = (filled >= min(2, filled.max())) & ((extent >= usual) | one_short | (np.array(hits) > 0))
     return int(np.argmax(fits))
 
 

@@ -53,7 +53,7 @@ def matrix_in(table: Table) -> tuple[list[str], Floats]:
     label = int(naming[table.codes].sum(axis=0).argmax())
     side = table.strings(label)
     # A column without a digit is a remark. One with numbers but no row may be an item whose row was lost.
-    numeric = np.array([any(map(str.isdigit, text)) for text in table.texts])[table.codes].any(axis=0)
+    numeric = np.array([any(map(str.isdigit, text)) for text in table.texts])[table.codes].sum(axis=0)
     items = set(map(folded, side))
     kept = [at for at, name in enumerate(table.header) if at != label and (numeric[at] or folded(name) in items)]
     top = [table.header[at] for at in kept]

@@ -43,6 +43,7 @@ def test_a_table_as_it_is_saved(form, tmp_path):
         ('a,b\nx,"1,234"\n', 2, "thousands"),
         ("a;b\nx;1.234\n", 2, "thousands"),
         ("a;b\nx;0.5\ny;0,5\n", 3, "another decimal mark"),
+        ("a,b,c\nx,1,2,3\ny,4,5,6\nz,7,8,9\n", 2, "more cells"),
         ("b,B\n1,2\n", 1, "two columns"),
         ("a,c\n1,2\n", 1, "no column `b`"),
         ("\n,,\n", 0, "empty"),
