@@ -34,9 +34,14 @@ def _shows(names: str) -> Callable[[Goal], bool]:
     return lambda goal: goal.statement.op in tops
 
 
+def _is_discrete(goal: Goal) -> bool:
+    return all(x.type.kind in ("int", "bool", "data") for x in goal.statement.free)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
+    Entry("numbers:compute", CHEAP, 0.2, lambda goal: not goal.statement.free),
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("logic.smt:at_once", CHEAP, 0.25),
@@ -44,6 +49,7 @@ METHODS = (
         "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
     ),
     Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
+    Entry("numbers:compute_at_length", USUAL, 1, _is_discrete),
     Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )
 

@@ -6,12 +6,14 @@ The evaluator knows every operation itself, derived ones too, and shares no code
 from collections.abc import Mapping
 from functools import lru_cache
 
+from flint import arb
+
 from formal.language.tree import Expr
 from formal.values import rules
 from formal.values.compiler import Code, Compiler
 from formal.values.literals import literal, text
 from formal.values.matrices import Matrix
-from formal.values.numbers import Complex
+from formal.values.numbers import RATIONAL, Complex
 from formal.values.objects import Data, Set
 from formal.values.outcomes import Run, Tie, Undefined, Unknown, Value
 
@@ -29,6 +31,7 @@ __all__ = [
     "literal",
     "rules",
     "text",
+    "told_apart",
     "truth",
 ]
 
@@ -52,19 +55,37 @@ def evaluate(
     Values are `bool`, `int`, `fmpq`, `arb`, `Complex`, `Matrix`, `Set`, `Data` or Python functions. Raises `Undefined`
     if there certainly is none, and `Unknown` if so many steps cannot tell at any of the precisions, which are in bits.
     """
-
-    def work() -> Value:
-        scope = {x: compiled(y)({}) if isinstance(y, Expr) else y for x, y in (point or {}).items() if x in e.free}
-        if len(scope) < len(e.free):
-            raise Unknown("a variable has no value")
-        return compiled(e)(scope)
-
+    if e.free and not e.free.issubset(point or ()):
+        raise Unknown("a variable has no value")
     for bits in precisions[:-1]:
         try:
-            return Run(bits, steps).do(work)
+            return Run(bits, steps).do(_at, compiled(e), e, point or {})
         except Tie:
             continue
-    return Run(precisions[-1], steps).do(work)
+    return Run(precisions[-1], steps).do(_at, compiled(e), e, point or {})
+
+
+def _at(code: Code, e: Expr, point: Mapping[Expr, Value]) -> Value:
+    return code({x: compiled(y)({}) if isinstance(y := point[x], Expr) else y for x in e.free})
+
+
+def told_apart(sides: tuple[Expr, ...], point: Mapping[Expr, Value]) -> tuple[str, ...]:
+    """The values of the sides of a comparison as text, with the digits that it takes to see them differ; or nothing."""
+    codes = [rules.logic.side(side, Compiler(side)) for side in sides]
+    shown: tuple[str, ...] = ()
+    for digits, bits in ((6, 96), (14, 224), (32, 384), (60, 512)):
+        run = Run(bits, 100_000)
+        try:
+            found = [run.do(_at, code, side, point) for code, side in zip(codes, sides, strict=True)]
+        except Tie:
+            continue
+        except (Undefined, Unknown):
+            break
+        texts = tuple(run.do(text, value, digits) for value in found)
+        if "…" not in "".join(texts) or run.do(_look_different, *found, digits):
+            return texts
+        shown = shown or texts
+    return shown
 
 
 def truth(formula: Expr, point: Mapping[Expr, Value] | None = None, steps: int = 2_000_000) -> bool | None:
@@ -75,3 +96,11 @@ def truth(formula: Expr, point: Mapping[Expr, Value] | None = None, steps: int =
         return False
     except Unknown:
         return None
+
+
+def _look_different(x: Value, y: Value, digits: int) -> bool:
+    if isinstance(x, Matrix) and isinstance(y, Matrix):
+        return any(_look_different(a, b, digits) for a, b in zip(x.entries, y.entries, strict=True))
+    if not all(type(side) in (*RATIONAL, arb) for side in (x, y)):
+        return True
+    return bool(abs(x - y) * 10 ** (digits - 2) > abs(x) + abs(y))
