@@ -38,6 +38,19 @@ def _is_discrete(goal: Goal) -> bool:
     return all(x.type.kind in ("int", "bool", "data") for x in goal.statement.free)
 
 
+def _compares(goal: Goal) -> bool:
+    """Whether the statement is about the order of numbers, or that two differ."""
+    return bool(goal.statement.free) and not goal.statement.ops.isdisjoint(("lt", "le", "not"))
+
+
+def _is_analytic(goal: Goal) -> bool:
+    return _compares(goal) and not goal.statement.ops.isdisjoint(operations.ANALYTIC | {"pow", "pi", "e"})
+
+
+def _is_complex(goal: Goal) -> bool:
+    return _compares(goal) and any(x.type.kind == "complex" for x in goal.statement.free)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
@@ -46,10 +59,20 @@ METHODS = (
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry(
+        "transcendental.line:at_once", CHEAP, 0.05, lambda goal: _is_analytic(goal) and len(goal.statement.free) == 1
+    ),
+    Entry(
         "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
     ),
     Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
     Entry("numbers:compute_at_length", USUAL, 1, _is_discrete),
+    Entry("transcendental.line:sweep", USUAL, 1, _compares),
+    Entry("transcendental.complex:by_majorants", USUAL, 1, lambda goal: _is_complex(goal) and _shows("lt le")(goal)),
+    Entry("transcendental.complex:by_parts", USUAL, 1, _is_complex),
+    Entry("transcendental.boxes:few_boxes", USUAL, 0.15, _compares),
+    Entry("polynomial.algebraic:briefly", USUAL, 0.6, _shows("lt le not")),
+    Entry("transcendental.boxes:branch_and_bound", DEAR, 1, _compares),
+    Entry("polynomial.algebraic:at_length", DEAR, 3, _shows("lt le not")),
     Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )
 
