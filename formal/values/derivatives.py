@@ -41,7 +41,7 @@ def _at_kink(f: Function, x: Value, at_kinks: bool) -> Value:
 def _partials(x: Matrix, f: Function, at_kinks: bool) -> Callable[[int, int], Value]:
     """The derivative of the i-th entry of `f(x)` by the k-th entry of `x`, counting along rows from 0."""
     tag, (m, n) = new_tag(), x.shape
-    spend((m * n) ** 2 // 8)
+    spend(2 * (m * n) ** 2 if min(m, n) > 1 else (m * n) ** 2)
     try:
         y = f(tabulate(m, n, lambda i, j: Jet(tag, x.rows[i][j], {i * n + j: 1})))
     except Kink:

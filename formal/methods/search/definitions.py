@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from formal.language.build import all_of, build, convert, eq, function_type, ite, le
 from formal.language.substitution import substitute
-from formal.language.tree import FALSE, ONE, TRUE, ZERO, Expr, Type, conjuncts, fresh, var
+from formal.language.tree import FALSE, ONE, TRUE, ZERO, Expr, Type, conjuncts, fresh
 from formal.values.compiler import unwrapped
 
 _INVERSES = {"exp": "log", "log": "exp", "sinh": "asinh", "asinh": "sinh", "tanh": "atanh", "atanh": "tanh"}
@@ -93,12 +93,8 @@ def _plain(type: Type) -> Expr | None:
 
 def _function(f: Expr, assumptions: list[Expr]) -> Expr | None:
     laws = [(*head, part) for *head, body in map(stripped, assumptions) for part in conjuncts(body)]
-    names = [x.name.partition("#")[0] for bound, _, law in laws if f in law.free for x in bound]
-    names = names[: len(f.type.parts) - 1]
-    taken = {x.name for _, _, law in laws for x in law.free} - {x.name for bound, _, _ in laws for x in bound}
-    if len(set(names) - taken) < len(f.type.parts) - 1:
-        return None
-    xs = tuple(map(var, names, f.type.parts))
+    names = [x.name for bound, _, law in laws if f in law.free for x in bound]
+    xs = tuple(map(fresh, [*names, *"x" * len(f.type.parts)], f.type.parts[:-1]))
     general = [case for law in laws if law[0] and (case := _case(f, xs, *law))]
     special = [case for law in laws if not law[0] and (case := _case(f, xs, *law)) and f not in case[1].free]
     explicit = [case for case in general if f not in case[0].free | case[1].free]
