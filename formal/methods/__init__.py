@@ -51,6 +51,15 @@ def _is_complex(goal: Goal) -> bool:
     return _compares(goal) and any(x.type.kind == "complex" for x in goal.statement.free)
 
 
+_FOLDS = operations.FINITE | {"apply"}
+
+
+def _is_logical(goal: Goal) -> bool:
+    """Whether the goal is about functions, sorts, sets or data, rather than about arrays and numbers."""
+    kinds = {x.type.kind for x in goal.variables}
+    return "array" not in kinds and ("rec" in goal.ops or not kinds.isdisjoint(("function", "sort", "set", "data")))
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
@@ -58,6 +67,12 @@ METHODS = (
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("logic.smt:at_once", CHEAP, 0.25),
+    Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
+    Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
+    Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
+    Entry("logic.smt:prepared", USUAL, 0.5, _is_logical),
+    Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: _is_logical(goal) and _has(_FOLDS)(goal)),
+    Entry("logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "rec" in goal.statement.ops),
     Entry(
         "transcendental.line:at_once", CHEAP, 0.05, lambda goal: _is_analytic(goal) and len(goal.statement.free) == 1
     ),
@@ -73,6 +88,13 @@ METHODS = (
     Entry("polynomial.algebraic:briefly", USUAL, 0.6, _shows("lt le not")),
     Entry("transcendental.boxes:branch_and_bound", DEAR, 1, _compares),
     Entry("polynomial.algebraic:at_length", DEAR, 3, _shows("lt le not")),
+    Entry("logic.smt:prepared", USUAL, 0.3),
+    Entry("logic.cases:by_witness", USUAL, 1, _shows("exists")),
+    Entry("logic.cases:by_cases", USUAL, 1),
+    Entry("logic.invariants:by_invariant", DEAR, 0.5, _has(_FOLDS)),
+    Entry("logic.induction:induction", DEAR, 1, _has(_FOLDS | {"pow", "matpow", "factorial", "binomial", "card"})),
+    Entry("logic.smt:at_length", DEAR, 1.5),
+    Entry("logic.citation:cite_textbook", DEAR, 1),
     Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )
 

@@ -25,12 +25,13 @@ from formal.language.build import (
     lt,
     ne,
 )
-from formal.language.definedness import has, scope, type_facts
+from formal.language.definedness import definedness, has, scope, type_facts
 from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import BOOL, FALSE, ITSELF, ONE, PI, TRUE, ZERO, Expr, Operand, Type, fresh, num, var
 from formal.symbolic.smt.numbers import constant, is_polynomial
 
 Facts = Iterable[Expr]
+SENSITIVE = frozenset(("defined", "exists", "given", "escape"))
 
 
 def iff(left: Expr, right: Expr) -> Expr:
@@ -67,6 +68,11 @@ def belongs(e: Expr, type: Type | None = None) -> Expr:
     return substitute(type_facts(x), {x: e})
 
 
+def may_stand_in(e: Expr, *terms: Expr) -> Expr:
+    """When terms may be put for variables of `e`, parts of which may ask whether they are defined."""
+    return TRUE if e.ops.isdisjoint(SENSITIVE) else all_of(*map(definedness, terms))
+
+
 def _typed(e: Expr) -> Iterator[Expr]:
     if e.op == "select":
         yield implies(all_of(_genuine(e.args[0]), build("is", e.args[0], data=e.data[0])), belongs(e))
@@ -96,7 +102,7 @@ def entry_anywhere(a: Expr, i: Expr, j: Expr) -> Expr | None:
 def _entry(e: Expr, a: Expr, i: Expr, j: Expr) -> Iterator[Expr]:
     inside = all_of(between(1, i, a.rows), between(1, j, a.columns))
     if a.op == "array":
-        yield implies(inside, eq(e, instantiate(a, i, j)))
+        yield implies(all_of(may_stand_in(a, i, j), inside), eq(e, instantiate(a, i, j)))
     elif a.op in ("ones", "eye", "diag"):
         value = entry(a.args[0], i) if a.op == "diag" else ONE
         yield implies(inside, eq(e, value if a.op == "ones" else ite(eq(i, j), value, 0)))

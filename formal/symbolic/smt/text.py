@@ -75,18 +75,9 @@ def sort(type: Type) -> Piece:
         return form("(Array {} Bool)", sort(type.parts[0]))
     if type.kind == "complex":
         return declare("complex", lambda name: form(_PAIR, name))
-    if is_datatype(type):
+    if type.kind == "data":
         return declare(type, lambda name: _datatype(type, name))
     return declare(type.base, lambda name: form("(declare-sort {} 0)", name))
-
-
-def is_datatype(type: Type) -> bool:
-    """Whether Z3 has this data type: it has none that holds sets of itself."""
-
-    def holds_itself(part: Type) -> bool:
-        return any(inner == ITSELF or holds_itself(inner) for inner in part.parts)
-
-    return type.kind == "data" and not any(holds_itself(part) for _, fields in type.constructors for _, part in fields)
 
 
 def _datatype(type: Type, name: Piece) -> Piece:

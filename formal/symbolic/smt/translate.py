@@ -4,12 +4,13 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 
 from formal.language.build import all_of, build, eq, implies, ite, le, lt
-from formal.language.definedness import definedness
+from formal.language.definedness import definedness, unguarded
 from formal.language.substitution import canonical
 from formal.language.tree import HALF, INT, REAL, TRUE, ZERO, Expr, Type, num, subterms
 from formal.symbolic.smt import elementary
 from formal.symbolic.smt.numbers import constant, is_polynomial, parts
-from formal.symbolic.smt.text import Piece, call, constructor, declare, form, group, is_datatype, number, sort, symbol
+from formal.symbolic.smt.text import Piece, call, constructor, declare, form, group, number, sort, symbol
+from formal.symbolic.unrolling import is_call, may_call
 
 _LONG = 600  # a longer text gets a name, so that shared subterms stay shared
 _MAX_FACTS = 400
@@ -158,7 +159,7 @@ def _by_pattern(e: Expr) -> Piece:
     holes: list[Expr] = []
     shapes: dict[tuple[Expr, frozenset[Expr]], int] = {}
     pattern: list[Hashable] = []
-    careful = not e.ops.isdisjoint(("defined", "exists", "given", "escape"))
+    careful = not e.ops.isdisjoint(elementary.SENSITIVE)
 
     def is_hole(node: Expr, bound: frozenset[Expr]) -> bool:
         if node is e or node.op == "inf" or not node.free.isdisjoint(bound):
@@ -203,6 +204,16 @@ def _application(e: Expr) -> Piece | None:
     if f.op == "var" and not _is_bound(f):
         return _noting(e, call(function(f), *values))
     return _noting(e, call(symbol("apply", [f.type, *f.type.parts[:-1]], e.type), term(f), *values))
+
+
+def _definedness(e: Expr) -> Piece | None:
+    """Once its arguments are defined, whether a call is defined depends on their values alone."""
+    if not is_call(e.body):
+        return None
+    rec, *args = e.body.args
+    values = map(term_as, map(unguarded, args), rec.type.parts)
+    ends = call(symbol("defined", [rec.type, *rec.type.parts[:-1]], e.type), term(rec), *values)
+    return _noting(e, call("and", formula(may_call(e.body), None), ends))
 
 
 def _plain(head: str) -> Callable[[Expr], Piece]:
@@ -299,10 +310,8 @@ def _membership(e: Expr) -> Piece | None:
     return call("select", term(s), term_as(x, s.type.parts[0]))
 
 
-def _data(e: Expr) -> Piece | None:
+def _data(e: Expr) -> Piece:
     type = e.type if e.op == "construct" else e.args[0].type
-    if not is_datatype(type):
-        return None
     if e.op == "construct":
         return call(constructor(type, e.data), *map(term_as, e.args, (part for _, part in type.fields(e.data))))
     if e.op == "is":
@@ -322,6 +331,7 @@ def _connective(head: str) -> Callable[[Expr], Piece]:
 _RULES: dict[str, Callable[[Expr], Piece | None]] = {
     "var": _variable,
     "apply": _application,
+    "defined": _definedness,
     **dict.fromkeys(("true", "false"), lambda e: Piece(e.op)),
     **{
         op: _connective(head)

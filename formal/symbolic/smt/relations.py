@@ -1,0 +1,193 @@
+"""Facts that cost more than the elementary ones: steps of folds, sums term by term, norms, and limits by ε and N.
+
+Like those, they are true in the total reading, also where their terms are undefined.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from formal.language.build import (
+    all_of,
+    any_of,
+    between,
+    build,
+    entry,
+    eq,
+    exists,
+    forall,
+    implies,
+    le,
+    lt,
+    ne,
+    negate,
+    over,
+    rebuild,
+)
+from formal.language.definedness import definedness, scope, unguarded
+from formal.language.sizes import size
+from formal.language.substitution import instantiate, rename, unroll
+from formal.language.tree import INT, ONE, POSITIVE, TRUE, Expr, fresh
+from formal.symbolic import unrolling
+from formal.symbolic.smt.elementary import belongs, iff, may_stand_in, some_term
+
+_SUMS = ("sum", "sum_in", "sum_subsets")
+
+
+def _defined(e: Expr) -> Expr:
+    return build("defined", e)
+
+
+@lru_cache(maxsize=4096)
+def one_step(e: Expr) -> tuple[Expr, ...]:
+    """What one step of a fold says of it, or of its being defined."""
+    if e.op == "defined":
+        return (iff(e, all_of(unrolling.may_call(e.body), unrolling.tidy(definedness(unroll(e.body))))),)
+    if unrolling.is_call(e):
+        # The result type was shown only for the definition as written, which is defined in fewer places than this.
+        value = unrolling.tidy(unguarded(unroll(e)))
+        typed = TRUE if e.type == e.type.base else belongs(value, e.type)
+        return implies(all_of(_defined(e), typed), eq(e, value)), *one_step(_defined(e))
+    ends = may_stand_in(e, *e.args[:-1])
+    return tuple(implies(all_of(ends, condition), eq(e, value)) for condition, value in unrolling.ways(e))
+
+
+def _sum(e: Expr) -> Iterator[Expr]:
+    if e.op == "sum_subsets":
+        yield some_term(e, lambda t: all_of(implies(le(t, 0), le(e, 0)), implies(lt(t, 0), lt(e, 0))))
+    else:
+        count = size(e.args[1] - e.args[0] + 1) if e.op == "sum" else build("card", e.args[0])
+        yield some_term(e, lambda t: le(count * t, e))
+        yield some_term(e, lambda t: le(e, count * t))
+    inner = rename(e)
+    yield some_term(e, lambda t: implies(le(0, t), forall(inner.bound, implies(scope(inner), le(inner.body, e)))))
+
+
+def _product(e: Expr) -> Iterator[Expr]:
+    yield some_term(e, lambda t: implies(le(build("abs", t), 1), le(build("abs", e), 1)))
+    yield some_term(e, lambda t: implies(le(1, t), le(1, e)))
+
+
+def _termwise(s: Expr, t: Expr) -> Iterator[Expr]:
+    """Two binders over one range compare as all their terms do."""
+    inner = rename(s)
+    a, b = inner.body, instantiate(t, *inner.bound)
+    if s.op in (*_SUMS, "max_over", "min_over") and s.type.is_real:
+        cases = [(le(a, b), le(s, t)), (le(b, a), le(t, s)), *([(eq(a, -b), eq(s, -t))] if s.op in _SUMS else [])]
+    else:
+        cases = [(eq(a, b), eq(s, t))]
+    for terms, wholes in cases:
+        exception = build("exists", all_of(scope(inner), negate(terms)), bound=inner.bound)
+        yield implies(all_of(*map(eq, s.args[:-1], t.args[:-1])), any_of(wholes, exception))
+
+
+def _ends(e: Expr) -> tuple[Expr, Expr]:
+    """The two points whose distance a norm is."""
+    a = e.args[0]
+    return (a.args[0], a.args[1]) if a.op == "sub" else (a, build("zeros", *a.type.sizes))
+
+
+def _distance(x: Expr, y: Expr) -> Expr:
+    return build("norm", x if y.op == "zeros" else y if x.op == "zeros" else x - y)
+
+
+def _norms(s: Expr, t: Expr) -> Iterator[Expr]:
+    for a, b in (_ends(s), _ends(s)[::-1]):
+        for c, d in (_ends(t), _ends(t)[::-1]):
+            if a is c and b is d:
+                yield eq(s, t)
+            elif a is c:
+                third = _distance(b, d)
+                yield all_of(le(third, s + t), le(s, third + t), le(t, third + s))
+
+
+def _norm(e: Expr) -> Iterator[Expr]:
+    a = e.args[0]
+    if a.op == "sub":
+        yield all_of(eq(e, build("norm", a.args[1] - a.args[0])), iff(eq(e, 0), eq(*a.args)))
+    elif a.op == "add":
+        yield le(e, build("norm", a.args[0]) + build("norm", a.args[1]))
+    elif a.op in ("scale", "neg"):
+        yield eq(e, build("norm", a.body) * (build("abs", a.args[0]) if a.op == "scale" else ONE))
+    if a.type.is_vector:
+        i = fresh("i", INT)
+        yield forall([i], le(build("abs", entry(a, i)), e))
+
+
+def _arrays_differ(e: Expr) -> Expr:
+    a, b = e.args
+    i, j = fresh("i", INT), ONE if a.type.is_vector else fresh("j", INT)
+    differ = all_of(between(1, i, a.rows), between(1, j, a.columns), ne(entry(a, i, j), entry(b, i, j)))
+    return any_of(e, exists([x for x in (i, j) if x.op == "var"], differ))
+
+
+def _entry(e: Expr) -> Iterator[Expr]:
+    a, i, j = e.args
+    inside = all_of(between(1, i, a.rows), between(1, j, a.columns))
+    if a.op == "matmul":
+        left, right = a.args
+        yield implies(inside, eq(e, over("sum", 1, left.columns, lambda k: entry(left, i, k) * entry(right, k, j))))
+    elif a.op in _SUMS:
+        inner = rename(a)
+        yield eq(e, rebuild(inner, (*inner.args[:-1], entry(inner.body, i, j))))
+
+
+def tends_to(limit: Expr, value: Expr) -> Expr:
+    """The definition of `limit = value`, for a finite value."""
+    limit = rename(limit)
+    (x,), target, epsilon = limit.bound, unguarded(limit.args[0]), fresh("ε", POSITIVE)
+    if target.op == "inf":
+        threshold = fresh("N", x.type.base)
+        near = le(threshold, x) if target.data > 0 else le(x, -threshold)
+    else:
+        threshold = fresh("δ", POSITIVE)
+        side = ne(x, target) if not limit.data else lt(target, x) if limit.data > 0 else lt(x, target)
+        near = all_of(side, lt(build("abs", x - target), threshold))
+    gap = build("norm" if limit.type.is_array else "abs", unguarded(limit.body) - value)
+    close = forall([x], implies(near, all_of(definedness(limit.body), lt(gap, epsilon))))
+    return all_of(definedness(limit.args[0]), forall([epsilon], exists([threshold], close)))
+
+
+def _limit(e: Expr) -> Iterator[Expr]:
+    limit = build("limit", *e.args, data=e.data, bound=e.bound)
+    value, plain = fresh("c", limit.type), unguarded(limit)
+    if not limit.bound[0].type.is_real or (limit.bound[0].type.kind == "int" and limit.args[0].op != "inf"):
+        return
+    if e.op == "escape":
+        yield implies(_defined(limit), all_of(_defined(e), eq(unguarded(e), 0)))
+        yield implies(all_of(_defined(e), eq(unguarded(e), 0)), _defined(limit))
+    else:
+        yield implies(_defined(e), tends_to(e, plain))
+        yield forall([value], implies(tends_to(e, value), all_of(_defined(e), eq(plain, value))))
+
+
+@lru_cache(maxsize=4096)
+def facts(e: Expr) -> tuple[Expr, ...]:
+    if e.op in _SUMS and e.type.is_real:
+        return tuple(_sum(e))
+    if e.op in ("prod", "prod_in") and e.type.is_real:
+        return tuple(_product(e))
+    if e.op == "eq" and e.args[0].type.is_array:
+        return (_arrays_differ(e),)
+    inner = e.body if e.op == "defined" else e
+    if inner.op in ("limit", "escape") and "apply" in inner.ops and inner.body.type.kind != "complex":
+        return tuple(_limit(inner))
+    return tuple(_norm(e) if e.op == "norm" else _entry(e) if e.op == "entry" else ())
+
+
+COMPARED = frozenset((*unrolling.RANGES, *unrolling.OVER_SETS, "norm", "pow"))
+
+
+@lru_cache(maxsize=4096)
+def between_atoms(s: Expr, t: Expr) -> tuple[Expr, ...]:
+    """What relates two atoms with one operation."""
+    if s.op == "norm":
+        return tuple(_norms(s, t)) if s.args[0].type.base == t.args[0].type.base else ()
+    if s.op == "pow":
+        (x, p), (y, q) = s.args, t.args
+        gap = size(p - q).value if x is y and p.type.kind == q.type.kind == "int" and s.type.is_real else None
+        if not gap or abs(gap) > 8:
+            return ()
+        return (implies(any_of(ne(x, 0), le(0, q)), eq(s, t * x**gap)),) if gap > 0 else between_atoms(t, s)
+    if s.bound[0].type != t.bound[0].type or s.type.is_real != t.type.is_real:
+        return ()
+    return tuple(_termwise(s, t)) if s.type.is_real or s.type == t.type else ()
