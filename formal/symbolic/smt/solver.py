@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Any, Literal
+from weakref import ref
 
 import z3
 
@@ -50,6 +51,7 @@ class Session:
         self.solver = (
             z3.Solver() if tactic == "default" else z3.Tactic(tactic).solver() if tactic else z3.SimpleSolver()
         )
+        _solvers[:] = [*(pair for pair in _solvers if pair[0]()), (ref(self), self.solver)]
         self.solver.set(rlimit=effort, ctrl_c=False, **(options or {}))  # Z3 would take Ctrl-C for itself
         self.declared: frozenset[tuple[int, str]] = frozenset()
         self.switches: dict[Expr, int] = {}
@@ -73,7 +75,7 @@ class Session:
             self._read([form(_SWITCH.format(self.switches[e]), formula(e)) for e in new])
         solver, switches = self.solver, (z3.Ast * len(numbers))(*(_switches[k].ast for k in numbers))
         try:
-            with clock.interrupting(solver.interrupt):
+            with clock.interrupting(lambda: self.solver.interrupt()):
                 result = z3.Z3_solver_check_assumptions(solver.ctx.ref(), solver.solver, len(numbers), switches)
         except z3.Z3Exception:
             result = z3.Z3_L_UNDEF  # it gave up, or the tactic does not apply
@@ -86,6 +88,8 @@ class Session:
 
 _SWITCH = "(declare-const a{0} Bool)(assert (=> a{0} {{}}))"
 _switches: list[Any] = []
+# Z3 crashes if a solver is freed by another thread, such as the clock's. So each is kept until the next one starts.
+_solvers: list[tuple[ref[Session], Any]] = []
 
 
 def check(formulas: Sequence[Expr], effort: int, tactic: str = "", options: Options | None = None) -> Answer:
