@@ -8,7 +8,13 @@ __version__ = "0.1.0"
 # Each public name and its module, which is imported on first use so that `import formal` stays quick.
 _PUBLIC = {
     "InputError": "formal.runtime.errors",
+    "Spec": "formal.systems.specs.builder",
+    "check": "formal.systems.checking",
+    "compare_specs": "formal.systems.specs.comparison",
+    "run": "formal.systems.specs.running",
     "Results": "formal.api",
+    "load_ipython_extension": "formal.integrations.jupyter",
+    "report": "formal.reporting",
     "verify": "formal.api",
     "SimilarityField": "formal.similarity.fields",
     "probe": "formal.similarity.probing",

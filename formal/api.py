@@ -1,4 +1,4 @@
-"""`formal.verify` and `formal.report`, and the results that they work with."""
+"""`formal.verify`, and the results that it returns."""
 
 import atexit
 import os
@@ -21,7 +21,7 @@ from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError, Place
 from formal.runtime.workers import MEMORY, Pool
 
-_HAS_STATEMENTS = re.compile(r"^\s*(claim|textbook|let|def|sort|data|use|assume|show|have|derive)\s+[^\s=<>*/^+]", re.M)
+_IS_FILE = re.compile(r"^\s*(claim|textbook|use)\s+[\w\"]|\A\s*\Z", re.MULTILINE)
 
 
 class _Shown:
@@ -143,8 +143,19 @@ def verify(
     """
     allow_deep_trees()
     settings = batch.Settings(timeout, jobs, memory, cache, cluster, repair)
-    claims = [claim for given in inputs or [reader.bundled()] for claim in _claims(given)]
-    return decided(sources.select(claims, [only] if isinstance(only, str) else only), settings)
+    return decided(claims_of(inputs, only), settings)
+
+
+def claims_of(inputs: Sequence[Any], only: str | Sequence[str]) -> list[Claim]:
+    return sources.select(_claims(inputs or reader.bundled()), [only] if isinstance(only, str) else only)
+
+
+def claims_in_text(text: str, name: str = "<text>") -> list[Claim]:
+    """The text of a file, or the body of one claim, or a statement."""
+    from textwrap import dedent
+
+    text = dedent(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    return reader.read_text(text, name) if _IS_FILE.search(text) else [reader.read_expression(text.strip())]
 
 
 def decided(claims: Sequence[Claim], settings: batch.Settings) -> Results:
@@ -178,10 +189,7 @@ def _claims(given: Any) -> list[Claim]:
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_path(given)):
         return [claim for path in sources.files_in([Path(given)]) for claim in reader.read_path(path)]
     if isinstance(given, str):
-        from textwrap import dedent
-
-        text = dedent(given.removeprefix("\ufeff").replace("\r\n", "\n"))
-        return reader.read_text(text) if _HAS_STATEMENTS.search(text) else [reader.read_expression(text.strip())]
+        return claims_in_text(given)
     return [_from_sympy(given)]
 
 

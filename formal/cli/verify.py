@@ -26,6 +26,7 @@ _BRIEF_ABOVE = 20  # claims
 @json_option
 @click.option("--junit", type=click.Path(path_type=Path, dir_okay=False), help="Also write JUnit XML to this file.")
 @click.option("--messages", is_flag=True, help="Print one `file:line:column: message` for each fault, for editors.")
+@click.option("--allow-empty", is_flag=True, help="Exit with 0, not 2, if there are no claims.")
 @click.option("--watch", is_flag=True, help="Check again whenever a file is saved.")
 def command(**options: Any) -> None:
     """Prove or refute the claims in .claims, .tex and .md files or folders; with no path, the bundled proofs.
@@ -39,6 +40,8 @@ def command(**options: Any) -> None:
     """
     if options["as_json"] and (options["watch"] or options["messages"]):
         raise click.UsageError("--json writes one document and nothing else: leave out --watch and --messages.")
+    if options["junit"] and options["junit"].suffix.lower() in (".claims", ".tex", ".md"):
+        raise click.UsageError("--junit names the file to write, and would replace this one: try --junit report.xml.")
     if not options["watch"]:
         sys.exit(_run(options))
     from contextlib import closing
@@ -63,7 +66,7 @@ def _run(options: dict[str, Any], pool: "Pool | None" = None) -> int:
 
     screen = Screen()
     settings = settings_from(options, repair=not options["as_json"])
-    claims, errors = gather(options["paths"], options["expressions"], options["only"])
+    claims, errors = gather(options["paths"], options["expressions"], options["only"], options["allow_empty"])
     for error in errors:
         screen.echo(terminal.error_text(error, options["messages"]), err=True)
     results: list[Result] = []

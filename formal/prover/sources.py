@@ -34,7 +34,7 @@ def _is_foreign(folder: Path) -> bool:
 
 
 def gather(
-    paths: Sequence[Path] = (), expressions: Sequence[str] = (), only: Sequence[str] = ()
+    paths: Sequence[Path] = (), expressions: Sequence[str] = (), only: Sequence[str] = (), allow_empty: bool = False
 ) -> tuple[list[Claim], list[InputError]]:
     """The claims to decide, and why some input gave none. With no paths and no expressions, the bundled proofs."""
     allow_deep_trees()
@@ -46,6 +46,8 @@ def gather(
             claims += reader.read_path(source) if isinstance(source, Path) else [reader.read_expression(source)]
         except InputError as error:
             errors.append(error)
+    if allow_empty and not claims:
+        return [], errors
     try:
         return select(claims, only, Place(", ".join(map(str, paths))) if paths else None), errors
     except InputError as error:

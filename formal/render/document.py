@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 from formal.language.tree import Expr
 
+_WIDE_SPACES = "\u2002\u2003"
+
 Tone = Literal["good", "bad", "doubt", "plain"]
 
 
@@ -23,7 +25,7 @@ class Math:
 
 @dataclass(frozen=True)
 class Link:
-    """To the section with this anchor."""
+    """To the section with this anchor, if it has one."""
 
     text: str
     anchor: str
@@ -82,6 +84,15 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Text]]
 
+    def shares(self) -> list[float]:
+        """The share of the width that each column gets, on a page that cannot scroll."""
+        lengths = [
+            max([len(title), *(sum(len(getattr(part, "text", str(part))) for part in row[k]) for row in self.rows)])
+            for k, title in enumerate(self.header)
+        ]
+        weights = [min(length, 45) + 5 for length in lengths]
+        return [weight / sum(weights) for weight in weights]
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -92,6 +103,19 @@ class Figure:
     words: Sequence["Block"] = ()
 
 
+class Node(NamedTuple):
+    label: Link
+    tone: Tone
+    sources: tuple[int, ...]  # the earlier nodes that it rests on
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A graph without cycles, which each format draws by its own means."""
+
+    nodes: Sequence[Node]
+
+
 @dataclass(frozen=True)
 class Section:
     heading: Text
@@ -100,13 +124,19 @@ class Section:
     badge: Badge | None = None  # a section that has one is set as a card
 
 
-Block = Paragraph | Display | Fields | Steps | Table | Figure | Section
+Block = Paragraph | Display | Fields | Steps | Table | Figure | Graph | Section
 
 
 @dataclass(frozen=True)
 class Document:
     title: str
     blocks: Sequence[Block]
+
+
+def latex_of(formula: Expr | Math) -> str:
+    from formal.language.latex_printer import latex
+
+    return formula.latex if isinstance(formula, Math) else latex(formula)
 
 
 def joined(parts: Sequence[Inline], separator: str = ", ") -> list[Inline]:
@@ -123,4 +153,4 @@ def prose(text: str) -> list[Inline]:
 
 def printable(text: str) -> str:
     """Without the control characters that a terminal would obey and a page cannot hold."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() or c in _WIDE_SPACES else " " for c in text)

@@ -1,6 +1,7 @@
 """Results as lines of text. Colour is added by `click.style`, since importing rich takes longer than an easy proof."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -9,7 +10,7 @@ from formal.kernel.result import Outcome, Result
 from formal.language.printer import show
 from formal.language.tree import Expr
 from formal.render import wording
-from formal.render.document import Code, Field, Text, Tone, printable
+from formal.render.document import Field, Text, Tone, printable
 from formal.runtime.errors import InputError
 
 _COLOURS: dict[Tone, str] = {"good": "green", "bad": "red", "doubt": "yellow", "plain": "cyan"}
@@ -51,29 +52,35 @@ def result_lines(result: Result, explain: bool = False, brief: bool = False, wit
     if result.error:
         yield from (" " * _MARGIN + printable(line) for line in str(result.error).split("\n") if with_error)
         return
-    is_typeset = claim.place.file.lower().endswith(".tex")
-    if brief and not (result.status or explain or is_typeset or any(line.kind == "derive" for line in claim.lines)):
+    derives = any(line.kind == "derive" for line in claim.lines)
+    if brief and not (result.status or explain or derives or wording.is_typeset(result)):
         return
     yield from _fields(Field("reading", wording.prose(note)) for note in claim.notes)
     for outcome in wording.steps_of(result):
         yield from _step(outcome, explain)
-    goal = result.outcome
-    goals = [line for line in claim.lines if line.kind != "have"]
-    if goal.verdict not in ("proved", "trusted"):
-        line = goal.line if goal.line and goal.line.kind != "have" else None
-        if claim.place.file[:1] != "<":
-            yield from _fields([Field("where", [str(line.place if line else claim.place)])])
-        goals = [line] if line else goals
-    if goal.verdict not in ("proved", "trusted") or is_typeset or explain:
-        yield from _fields(Field("read as" if is_typeset else line.kind, [line.statement]) for line in goals)
-    yield from _evidence(goal, explain)
-    for outcome in result.lines if len(goals) > 1 else ():
-        if outcome.line and outcome.closed_form is not None and outcome.closed_form is not goal.closed_form:
-            yield from _fields([Field("closed form", [outcome.line.statement, " = ", outcome.closed_form])])
+    yield from _goals(result, explain)
+    if parts := wording.basis_parts(result.outcome.basis if explain else replace(result.outcome.basis, procedures=())):
+        yield from _fields([Field("rests on", ["; ".join(f"{kind} {', '.join(names)}" for kind, names in parts)])])
     if result.fault:
         yield from _fields([wording.fault_field(result.fault)])
     if result.repair:
         yield from _fields(wording.repair_fields(result.repair))
+
+
+def _goals(result: Result, explain: bool) -> Iterator[str]:
+    outcomes, is_typeset = wording.goals_of(result), wording.is_typeset(result)
+    if not (explain or any(outcome.closed_form is not None for outcome in outcomes)):
+        outcomes = [result.outcome]
+    for outcome in outcomes:
+        is_sound = outcome.verdict in ("proved", "trusted")
+        lines = [line for line in result.claim.lines if line.kind != "have"]
+        if outcome.line in lines and (len(outcomes) > 1 or not is_sound):
+            lines = [outcome.line]
+        if not (is_sound or result.claim.place.file.startswith("<")):
+            yield from _fields([Field("where", [str(lines[0].place)])])
+        if not is_sound or is_typeset or explain or len(outcomes) > 1:
+            yield from _fields(Field("read as" if is_typeset else line.kind, [line.statement]) for line in lines)
+        yield from _evidence(outcome, explain)
 
 
 def _step(outcome: Outcome, explain: bool) -> Iterator[str]:
@@ -96,9 +103,6 @@ def _evidence(outcome: Outcome, explain: bool, indent: int = 0) -> Iterator[str]
         yield f"{margin}{_dim(step.number + '.')} {plain(step.rule)}"
         if step.formula is not None:
             yield f"{margin}{' ' * (len(step.number) + 4)}{plain([step.formula])}"
-    if parts := wording.basis_parts(outcome.basis):
-        text = "; ".join(f"{kind} {', '.join(names)}" for kind, names in parts)
-        yield from _fields([Field("rests on", [Code(text)])], indent)
 
 
 def _time(result: Result) -> str:

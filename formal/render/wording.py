@@ -7,7 +7,7 @@ from typing import get_args
 from formal.kernel.result import Basis, Derivation, Outcome, Repair, Result, Verdict, Witness
 from formal.language.build import build
 from formal.language.claims import Line
-from formal.language.tree import Expr, Type, var
+from formal.language.tree import Type, var
 from formal.render.document import Code, Field, Inline, NumberedStep, Tone, joined, prose
 
 TONES: dict[str, Tone] = {
@@ -43,6 +43,11 @@ def tally(results: Sequence[Result]) -> str:
 def steps_of(result: Result) -> list[Outcome]:
     """The outcomes of the `have` lines."""
     return [outcome for outcome in result.lines if outcome.line and outcome.line.kind == "have"]
+
+
+def goals_of(result: Result) -> list[Outcome]:
+    """The outcomes of the `show` and `derive` lines: one for each if they were decided apart, else one for all."""
+    return [it for it in result.lines if not (it.line and it.line.kind == "have")] or [result.outcome]
 
 
 def remark(result: Result) -> str:
@@ -112,6 +117,11 @@ def fault_field(fault: str) -> Field:
     return Field("our fault", [*prose(fault), ". This is a fault in formal, and says nothing of the claim."])
 
 
+def is_typeset(result: Result) -> bool:
+    """Whether the claim was read from LaTeX, so that its author must see how."""
+    return result.claim.place.file.lower().endswith(".tex") or any("$" in it.place.text for it in result.claim.lines)
+
+
 def basis_parts(basis: Basis) -> list[tuple[str, tuple[str, ...]]]:
     """Each kind of thing that a verdict rests on, with their names."""
     kinds = (
@@ -133,11 +143,3 @@ def numbered(derivation: Derivation) -> list[NumberedStep]:
         counters[depth:] = [counters[depth] + 1 if depth < len(counters) else 1]
         steps.append(NumberedStep(".".join(map(str, counters)), depth, prose(step.rule), step.formula))
     return steps
-
-
-def definition_parts(definition: Expr) -> tuple[tuple[Expr, ...], Expr]:
-    """The parameters and the body of a `def`."""
-    body = definition.body
-    if body.op == "rec":
-        body = body.args[body.data]
-    return (body.bound, body.body) if body.op == "fun" else ((), body)

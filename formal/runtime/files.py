@@ -1,13 +1,15 @@
 """Reading users' text, and writing files so that a failure loses nothing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from formal.runtime.errors import InputError, Place
 
 MAX_TEXT_BYTES = 64 * 2**20
+
+_observers: list[Callable[[Path], object]] = []
 
 
 @contextmanager
@@ -22,8 +24,20 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"cannot read it: {error.strerror or error}", "Check the path.", Place(str(path))) from None
 
 
+@contextmanager
+def observing(observer: Callable[[Path], object]) -> Iterator[None]:
+    """Tells `observer` of each file that `read_text` is about to read during the block."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
+
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """The text of a UTF-8 file, without a byte order mark and with "\\n" for every line end."""
+    for observer in _observers:
+        observer(path)
     with reading(path):
         if path.stat().st_size > limit:
             raise InputError(f"the file is larger than {limit // 2**20} MiB", "Split it.", Place(str(path)))

@@ -1,0 +1,1 @@
+"""Where people work: Jupyter, pytest, editors and CI."""

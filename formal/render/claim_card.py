@@ -1,0 +1,132 @@
+"""One claim as a section of a document: its statement, its verdict, the evidence, and what that rests on."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from formal.kernel.result import Outcome, Result
+from formal.language.claims import Claim, Line
+from formal.language.latex_printer import latex_declaration, latex_definition
+from formal.language.tree import Expr, Type, subterms
+from formal.render import wording
+from formal.render.document import (
+    Badge,
+    Block,
+    Code,
+    Field,
+    Fields,
+    Inline,
+    Link,
+    Math,
+    Paragraph,
+    Section,
+    Steps,
+    joined,
+    prose,
+)
+
+Linker = Callable[[str], Link]  # from the name of a claim
+
+_PROOF_TITLES = {"proved": "Proof", "vacuous": "Why the assumptions cannot hold"}
+
+
+def badge_of(result: Result) -> Badge:
+    if wording.is_expected_fault(result):
+        return Badge(f"{result.verdict}, as expected", "bad")
+    return Badge(
+        result.verdict, "doubt" if result.status and result.verdict == "proved" else wording.TONES[result.verdict]
+    )
+
+
+def heading_of(claim: Claim) -> list[Inline]:
+    return [claim.title] if claim.title and not claim.is_textbook else [Code(claim.name)]
+
+
+def statement(claim: Claim) -> Fields:
+    """What the claim says, with nothing left out that it depends on."""
+    rows = [Field("given", [Code(text)]) for text in _type_declarations(claim)]
+    if claim.variables:
+        groups = groupby(claim.variables, lambda variable: variable.type)
+        rows.append(Field("for all", joined([Math(latex_declaration([*same])) for _, same in groups], ",\u2002")))
+    rows += [Field("with", [Math(latex_definition(definition))]) for definition in claim.definitions]
+    for it in claim.assumptions:
+        name: list[Inline] = ["\u2003", Code(it.name)] if it.name else []
+        rows.append(Field("axiom" if it.is_axiom else "assume", [it.statement, *name]))
+    rows += [Field(line.kind, [line.statement]) for line in claim.lines if line.kind != "have"]
+    labels = [row.label for row in rows]
+    return Fields([row._replace(label="") if k and row.label == labels[k - 1] else row for k, row in enumerate(rows)])
+
+
+def _type_declarations(claim: Claim) -> list[str]:
+    found: dict[str, str] = {}
+
+    def visit(type: Type) -> None:
+        if type.name and type.name not in found:
+            found[type.name] = wording.sort_declaration(type.name, type) if type.kind == "data" else f"sort {type.name}"
+        for part in (*type.parts, *(part for _, fields in type.constructors for _, part in fields)):
+            visit(part)
+
+    roots: list[Expr] = [it.statement for it in claim.assumptions] + [line.statement for line in claim.lines]
+    for type in dict.fromkeys(variable.type for term in subterms(*roots) for variable in (term, *term.bound)):
+        visit(type)
+    return list(found.values())
+
+
+def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block] = (), steps: bool = True) -> Section:
+    claim, blocks = result.claim, list(preface)
+    if result.error:
+        error = result.error
+        rows = [Field("error", prose(error.cause))]
+        rows += [Field("in", [Code(error.place.text.strip())])] if error.place and error.place.text else []
+        rows += [Field("remedy", prose(error.remedy))] if error.remedy else []
+        return Section(heading_of(claim), [*blocks, Fields(rows, "bad")], anchor, badge_of(result))
+    blocks += [Paragraph(["Source: ", claim.title])] if claim.is_textbook and claim.title else []
+    blocks.append(statement(claim))
+    blocks += [Paragraph(["How it was read: ", *prose(note)], True) for note in claim.notes]
+    if wording.remark(result) and not wording.is_expected_fault(result):
+        blocks.append(Fields([Field("note", [wording.remark(result)])], "doubt"))
+    haves, goals = wording.steps_of(result), wording.goals_of(result)
+    for number, outcome in enumerate(haves, 1):
+        assert outcome.line
+        name: list[Inline] = [" ", Code(outcome.line.name)] if outcome.line.name else []
+        blocks.append(_part([f"Step {number}", *name], outcome, steps, outcome.line))
+    for number, outcome in enumerate(goals, 1):
+        is_one_of_several = len(goals) > 1 or (outcome.witness and sum(it.kind != "have" for it in claim.lines) > 1)
+        if haves or is_one_of_several:
+            title = f"Goal {number}" if len(goals) > 1 else "The goal"
+            blocks.append(_part([title], outcome, steps, outcome.line if is_one_of_several else None))
+        else:
+            blocks += _evidence(outcome, steps)
+    blocks += [Fields([wording.fault_field(result.fault)], "doubt")] if result.fault else []
+    blocks += [Fields([*wording.repair_fields(result.repair)], "good")] if result.repair else []
+    blocks += [] if result.verdict == "trusted" else _basis(result, link)
+    return Section(heading_of(claim), blocks, anchor, badge_of(result))
+
+
+def _part(heading: list[Inline], outcome: Outcome, steps: bool, line: Line | None) -> Section:
+    stated = [Fields([Field(line.kind, [line.statement])])] if line else []
+    badge = Badge(outcome.verdict, wording.TONES[outcome.verdict])
+    return Section(heading, [*stated, *_evidence(outcome, steps)], badge=badge)
+
+
+def _evidence(outcome: Outcome, steps: bool) -> Iterator[Block]:
+    if rows := list(wording.evidence(outcome)):
+        is_aside = outcome.verdict == "proved" and outcome.closed_form is None
+        yield Fields(rows, "plain" if is_aside else wording.TONES[outcome.verdict])
+    if outcome.derivation.steps or outcome.verdict == "proved":
+        title = _PROOF_TITLES.get(outcome.verdict, "What could not be computed at this point is proved")
+        yield Paragraph([f"{title}, by {outcome.method}"], is_aside=True)
+    if outcome.derivation.steps and steps:
+        yield Steps(wording.numbered(outcome.derivation))
+
+
+def _basis(result: Result, link: Linker) -> Iterator[Paragraph]:
+    text: list[Inline] = []
+    for kind, names in wording.basis_parts(result.outcome.basis):
+        items: list[Inline] = list(names)
+        if kind.startswith(("claim", "textbook")):
+            items = [link(name) for name in names]
+        elif kind.startswith("axiom"):
+            items = [Code(name) for name in names]
+        text += ["; " if text else "Rests on: ", f"{kind} ", *joined(items)]
+    if text:
+        yield Paragraph([*text, "."], is_aside=True)
