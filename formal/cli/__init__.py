@@ -14,6 +14,7 @@ COMMANDS = (
     "compare",
     "check",
     "run",
+    "diff",
     "infer",
     "fit",
     "evaluate",
