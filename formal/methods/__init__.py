@@ -34,6 +34,16 @@ def _shows(names: str) -> Callable[[Goal], bool]:
     return lambda goal: goal.statement.op in tops
 
 
+def _equates(names: str | frozenset[str]) -> Callable[[Goal], bool]:
+    """Whether the statement is an equation of numbers with one of these operations."""
+    wanted = frozenset(names.split()) if isinstance(names, str) else names
+    return lambda goal: (
+        goal.statement.op == "eq"
+        and goal.statement.args[0].type.is_number
+        and not wanted.isdisjoint(goal.statement.ops)
+    )
+
+
 def _is_discrete(goal: Goal) -> bool:
     return all(x.type.kind in ("int", "bool", "data") for x in goal.statement.free)
 
@@ -51,6 +61,7 @@ def _is_complex(goal: Goal) -> bool:
     return _compares(goal) and any(x.type.kind == "complex" for x in goal.statement.free)
 
 
+_SPECIAL = frozenset(("factorial", "binomial", "pow", "pi", "series"))
 _FOLDS = operations.FINITE | {"apply"}
 
 
@@ -80,6 +91,9 @@ METHODS = (
         "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
     ),
     Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
+    Entry("calculus.identities:special_values", USUAL, 1, _equates(operations.ANALYTIC | _SPECIAL)),
+    Entry("calculus.identities:equal_derivatives", USUAL, 1, _equates("asin acos atan asinh acosh atanh")),
+    Entry("calculus.recurrences:same_recurrence", USUAL, 1.5, _equates("sum")),
     Entry("numbers:compute_at_length", USUAL, 1, _is_discrete),
     Entry("transcendental.line:sweep", USUAL, 1, _compares),
     Entry("transcendental.complex:by_majorants", USUAL, 1, lambda goal: _is_complex(goal) and _shows("lt le")(goal)),
@@ -101,16 +115,16 @@ METHODS = (
 # For each operation, the functions `(term, goal, prove) -> ClosedForm | None` that evaluate it, in order. The facts of
 # `goal` are those that hold at the term, and its statement means nothing. Inner terms were evaluated first, if they could be.
 CLOSED_FORMS: dict[str, tuple[str, ...]] = {
-    "diff": (),
+    "diff": ("calculus.derivatives:evaluate",),
     "grad": (),
     "jacobian": (),
     "expect": (),
     "space_integral": (),
-    "sum": (),
-    "prod": (),
-    "series": (),
-    "infinite_prod": (),
-    "integral": (),
-    "limit": (),
-    "escape": (),
+    "sum": ("calculus.sums:evaluate",),
+    "prod": ("calculus.products:evaluate",),
+    "series": ("calculus.infinite_sums:evaluate",),
+    "infinite_prod": ("calculus.products:evaluate",),
+    "integral": ("calculus.integrals:evaluate", "calculus.integrals:evaluate_with_sympy"),
+    "limit": ("calculus.limits:evaluate",),
+    "escape": ("calculus.limits:evaluate",),
 }

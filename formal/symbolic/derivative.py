@@ -30,8 +30,8 @@ class Derivative(NamedTuple):
     condition: Expr = TRUE
 
 
-# `hook(e, x)` is asked first about each subterm that varies with x, and gives None to leave it to the table. With a hook
-# that knows what `x` itself gives, `x` may be an array and the derivative a differential.
+# `hook(e, x)` is asked first about each subterm that varies with x, and gives None to leave it to the table. With a
+# hook that knows what `x` itself gives, `x` may be an array and the derivative a differential.
 Hook = Callable[[Expr, Expr], Derivative | None]
 
 
@@ -258,7 +258,7 @@ class _Rules:
         return Derivative(value, all_of(self.of(point).condition, joint, self.nearby(condition), outer))
 
     def nearby(self, condition: Expr) -> Expr:
-        """A condition under which `condition` is true all around `x`: a derivative exists near where the next one does."""
+        """What makes `condition` true all around `x`: a derivative exists near where the next one does."""
 
         def stronger(atom: Expr) -> Expr:
             return all_of(atom, self.of(atom.body).condition) if atom.op == "defined" else atom

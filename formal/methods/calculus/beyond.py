@@ -1,0 +1,162 @@
+"""Asymptotic series of what the table of functions does not cover: unknown functions, sums and integrals."""
+
+from fractions import Fraction
+from math import factorial, prod
+
+from formal.language import operations
+from formal.language.build import build, lt
+from formal.language.definedness import definedness, evident_sign
+from formal.language.substitution import canonical, instantiate, rename, substitute
+from formal.language.tree import (
+    INF,
+    ONE,
+    POSITIVE,
+    ZERO,
+    Expr,
+    fresh,
+    num,
+    subterms,
+)
+from formal.methods.calculus.context import Context, in_range
+from formal.methods.calculus.partial_fractions import partial_fractions
+from formal.symbolic.derivative import NoDerivative, differentiate
+from formal.symbolic.folding import minus, plus, product, quotient
+from formal.symbolic.series import Series, Stuck, constant
+from formal.symbolic.series_expansion import Expansion, taylor
+from formal.symbolic.special import bernoulli, zeta
+
+
+class Beyond:
+    """The series of unknown functions, sums and integrals. Where it gives one, the term is defined near the point."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    def __call__(self, expansion: Expansion, e: Expr) -> Series:
+        rules = {"sum": [self.harmonic, self.riemann], "integral": [self.short_integral], "apply": [self.unknown]}
+        return self.context.attempt([*rules.get(e.op, []), self.assumed], expansion, rename(e) if e.bound else e)
+
+    def assumed(self, expansion: Expansion, e: Expr) -> Series:
+        """A term whose limit the facts say exists."""
+        x, target, side = expansion.approach
+        for sides in dict.fromkeys((0, side)):
+            limit = canonical(build("limit", target, e, data=sides, bound=(x,)))
+            for fact in self.context.goal.facts:
+                if fact.op == "defined" and canonical(fact.body) is limit:
+                    return constant(fact.body + expansion.wobbles.small())
+        raise Stuck
+
+    def unknown(self, expansion: Expansion, e: Expr) -> Series:
+        """Taylor's formula with Peano's remainder, to the highest order that the facts allow."""
+        f, *args = e.args
+        if (
+            len(args) != 1
+            or f.op != "var"
+            or f.type.parts[0].kind != "real"
+            or expansion.is_large(expansion.of(args[0]))
+        ):
+            raise Stuck
+        (c, small), t = expansion.finite(expansion.of(args[0])), fresh("t")
+        slopes = [build("apply", f, c)]
+        while not expansion.wobbles.within(c) and len(slopes) < 5:
+            slope = build("diff", c, len(slopes), build("apply", f, t), bound=(t,))
+            if not self.context.holds(definedness(slope)):
+                break
+            slopes.append(quotient(slope, factorial(len(slopes))))
+        if len(slopes) == 1:
+            raise Stuck
+        slopes[-1] += expansion.wobbles.small()
+        return expansion.add(*(expansion.scale(expansion.power(small, num(j)), a) for j, a in enumerate(slopes)))
+
+    def short_integral(self, expansion: Expansion, e: Expr) -> Series:
+        """An integral whose bounds meet at a point where the integrand is smooth: its series is integrated."""
+        (t,), context = e.bound, self.context
+        if expansion.x in e.body.free or any(
+            end.op == "inf" or expansion.is_large(expansion.of(end)) for end in e.args[:2]
+        ):
+            raise Stuck
+        (c, below), (other, above) = (expansion.finite(expansion.of(end)) for end in e.args[:2])
+        if expansion.wobbles.within(c + other) or not context.is_zero(minus(c, other)):
+            raise Stuck
+        try:
+            smooth = differentiate(e.body, t).condition
+        except NoDerivative:
+            raise Stuck from None
+        if "defined" in smooth.ops:
+            raise Stuck
+        context.require(substitute(build("and", definedness(e.body), smooth), {t: c}))
+        slopes = taylor(instantiate(e, plus(c, t)), t, expansion.size - 1, context)
+        ends = (expansion.compose(lambda j: quotient(slopes.get(j - 1, ZERO), j or 1), end) for end in (above, below))
+        return expansion.subtract(*ends)
+
+    def harmonic(self, expansion: Expansion, e: Expr) -> Series:
+        """A sum of simple fractions: a difference of values of the zeta function, by Euler and Maclaurin."""
+        (k,), (low, high, body) = e.bound, e.args
+        context = self.context.firm().given(lt(10, expansion.x)) if expansion.approach.target is INF else self.context
+        polynomial, poles, humps = partial_fractions(body, k, context)
+        if polynomial or humps or not expansion.eventually(build("le", low, high)):
+            raise Stuck
+        parts = []
+        for weight, shift, order in poles:
+            if not expansion.eventually(lt(0, low + shift)):
+                raise Stuck
+            ends = (self.zeta(expansion, order, end + shift) for end in (low, high + 1))
+            parts.append(expansion.multiply(expansion.of(weight), expansion.subtract(*ends)))
+        return expansion.add(*parts)
+
+    def zeta(self, expansion: Expansion, s: int, a: Expr) -> Series:
+        u = expansion.of(a)
+        if expansion.x not in a.free:
+            return constant(expansion.tidy(zeta(num(s), expansion.tidy(a))))
+        if not expansion.is_large(u):
+            raise Stuck
+
+        def coefficient(j: int) -> Fraction:
+            return Fraction((-1) ** j * bernoulli(j) * prod(range(s, s + j - 1)), factorial(j)) if j else Fraction(0)
+
+        rest = expansion.multiply(expansion.asymptotic(coefficient, u), expansion.power(u, num(1 - s)))
+        return expansion.add(expansion.of(-build("log", a) if s == 1 else a ** (1 - s) / (s - 1)), rest)
+
+    def riemann(self, expansion: Expansion, e: Expr) -> Series:
+        """A sum of n^p f(k/n) up to about n, for f continuous on [0, 1], is n^(p + 1) times its integral, nearly."""
+        (k,), (low, high, body), n, context = e.bound, e.args, expansion.x, self.context
+        if expansion.approach.target is not INF or low not in (ZERO, ONE) or high not in (n, n - 1):
+            raise Stuck
+        t, size, index = fresh("t", POSITIVE), fresh("n", POSITIVE), fresh("k", POSITIVE)
+        general = _over_reals(body, {k: t * size, n: size})
+        f = substitute(general, {size: ONE})
+        scale = context.simplify(quotient(general, f))
+        if t in scale.free or not f.ops <= CONTINUOUS:
+            raise Stuck
+        s = fresh("t")
+        f = substitute(_over_reals(body, {k: index, n: ONE}), {index: s})
+        context.require(definedness(f), *in_range(ZERO, s, ONE))
+        context.require(definedness(body), lt(10, n), *in_range(low, k, high))
+        area = context.prove.closed_form(build("integral", ZERO, ONE, f, bound=(s,)), context.goal)
+        if area is None or area.value is None:
+            raise Stuck
+        context.step("The sum is a Riemann sum of", f)
+        context.include(area.proof)
+        context.cites("riemann_sums")
+        growth = expansion.of(product(n, substitute(scale, {size: n})))
+        return expansion.multiply(growth, constant(area.value + expansion.wobbles.small()))
+
+
+# Operations that are continuous on the whole of their domain, except for 0^0.
+CONTINUOUS = operations.ANALYTIC | frozenset("num var pi e add sub neg mul div pow abs min max".split())
+
+
+def _over_reals(e: Expr, values: dict[Expr, Expr]) -> Expr:
+    """`e` with real numbers for integer variables, which must not be where an integer is needed."""
+    if not e.ops <= CONTINUOUS or any(
+        node.op == "pow" and not node.args[1].free.isdisjoint(values) and evident_sign(node.args[0]) != 1
+        for node in subterms(e)
+    ):
+        raise Stuck
+    return with_reals(e, values)
+
+
+def with_reals(e: Expr, values: dict[Expr, Expr]) -> Expr:
+    if e in values or e.free.isdisjoint(values):
+        return values.get(e, e)
+    return build(e.op, *(with_reals(arg, values) for arg in e.args), data=e.data)

@@ -1,0 +1,192 @@
+"""Derivatives of numbers by numbers: by the table where the function is smooth, else by the difference quotient."""
+
+from math import factorial
+
+from formal.kernel.evidence import ClosedForm, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, rebuild
+from formal.language.definedness import definedness
+from formal.language.substitution import canonical, instantiate, rename, substitute, transform
+from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num, subterms
+from formal.methods.calculus.context import Context, NoValue, in_range, rule
+from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
+from formal.symbolic.derivative import Derivative, NoDerivative, derivative, differentiate, varies
+from formal.symbolic.folding import minus, plus, power, product, product_of, quotient, total
+from formal.symbolic.series import Stuck
+
+_HIGHEST_ORDER = 64
+
+
+def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """The rule for `diff`."""
+    if not (term.body.type.is_number and term.bound[0].type.is_number):
+        return None
+    found = rule("differentiation", _derivative, term, goal, prove)
+    return None if found and found.value is not None and _mentions(found.value, term) else found
+
+
+def _mentions(value: Expr, term: Expr) -> bool:
+    return "diff" in value.ops and canonical(term) in map(canonical, subterms(value))
+
+
+def _derivative(term: Expr, context: Context) -> Expr:
+    term = rename(term)
+    (t,), (point, order, body) = term.bound, term.args
+    if body.op == "apply" and [arg for arg in body.args if t in arg.free] == [t]:
+        return _of_unknown(term, context)
+    at_point = instantiate(term, point)
+    if not context.decide(all_of(definedness(point), le(0, order) if order.value is None else TRUE)):
+        raise NoValue
+    if not context.decide(definedness(at_point)):
+        context.step("The function is not defined at the point", at_point)
+        raise NoValue
+    order = context.simplify(order)
+    if order.value is None:
+        value = substitute(_any_order(body, t, order, point, context), {t: point})
+        context.step("By induction on the order", eq(term, value))
+        return value
+    if not 0 <= order.value <= _HIGHEST_ORDER:
+        raise Stuck
+    return _at(body, t, point, int(order.value), context)
+
+
+def _of_unknown(term: Expr, context: Context) -> Expr:
+    if term.args[1] is ZERO and context.holds(definedness(value := instantiate(term, term.args[0]))):
+        return value
+    raise Stuck
+
+
+def _formula(body: Expr, t: Expr, order: int, context: Context) -> Derivative:
+    def hook(e: Expr, x: Expr) -> Derivative | None:
+        return _under_the_integral(rename(e), x) if e.op == "integral" and order == 1 else None
+
+    try:
+        if order <= 3 or not body.ops.isdisjoint(("apply", "if", "sg", "diff")):
+            return differentiate(body, t, hook, order)
+        # Where a formula is smooth so are its derivatives, which stay short only if they are simplified.
+        value, condition = differentiate(body, t)
+        for _ in range(order - 1):
+            value = derivative(context.simplify(value), t)
+        return Derivative(value, condition)
+    except NoDerivative:
+        raise Stuck from None
+
+
+def _at(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
+    slope, smooth = (substitute(part, {t: point}) for part in _formula(body, t, order, context))
+    term = build("diff", point, order, body, bound=(t,))
+    if "defined" in smooth.ops or "forall" in smooth.ops:
+        context.require(smooth)
+    elif not context.decide(smooth):
+        return _by_quotient(body, t, point, order, context)
+    value = min((slope, _tidy(slope, context)), key=lambda e: len(list(subterms(e))))
+    context.step("By the rules of differentiation", eq(term, value))
+    return value
+
+
+def _tidy(e: Expr, context: Context) -> Expr:
+    try:
+        return context.simplify(e)
+    except Stuck:
+        return e
+
+
+def _by_quotient(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
+    from formal.methods.calculus.limits import limit_of
+
+    if t.type.kind != "real" or not body.type.is_real:
+        raise Stuck
+    body = _held(body, t, point)
+    at_point = substitute(body, {t: point}) if order == 1 else _at(body, t, point, order - 1, context)
+    nearby = body if order == 1 else build("diff", t, order - 1, body, bound=(t,))
+    limit = build("limit", point, (nearby - at_point) / (t - point), data=0, bound=(t,))
+    context.step("The rules do not apply at this point, so take the limit of the difference quotient", limit)
+    return limit_of(limit, context)
+
+
+def _held(body: Expr, t: Expr, point: Expr) -> Expr:
+    """`body` with each `sg` fixed at its value at the point."""
+    return transform(body, lambda e: substitute(e, {t: point}) if e.op == "sg" else e) if "sg" in body.ops else body
+
+
+def _under_the_integral(e: Expr, x: Expr) -> Derivative:
+    """Leibniz's rule, for an integrand that is smooth in both variables on the closed range."""
+    (t,), (low, high, body) = e.bound, e.args
+    if "inf" in (low.op, high.op) or "sg" in e.ops:
+        raise NoDerivative(e.op)
+    (slope, smooth), (_, along) = differentiate(body, x), differentiate(body, t)
+    if "defined" in smooth.ops | along.ops:
+        raise NoDerivative(e.op)
+    ends = [differentiate(end, x) for end in (low, high)]
+    inside = build("or", all_of(*in_range(low, t, high)), all_of(*in_range(high, t, low)))
+    everywhere = build("forall", implies(inside, all_of(definedness(body), along, smooth)), bound=(t,))
+    moving = [product(instantiate(e, end), speed) for end, (speed, _) in zip((low, high), ends, strict=True)]
+    inner = rebuild(e, (low, high, slope)) if varies(body, x) else ZERO
+    return Derivative(plus(minus(moving[1], moving[0]), inner), all_of(*(end.condition for end in ends), everywhere))
+
+
+def _any_order(body: Expr, t: Expr, n: Expr, point: Expr, context: Context) -> Expr:
+    """The derivative of order n, by Leibniz's rule over polynomials times waves, exponentials, powers and logarithms."""
+    from formal.methods.calculus.partial_fractions import partial_fractions
+    from formal.methods.calculus.terms import Terms, natural
+
+    if "sg" in body.ops or not body.type.is_real or t.type.kind != "real":
+        raise Stuck
+    smooth = _formula(body, t, 1, context).condition
+    if body.op != "pow" or body.args[1].type.kind != "int":
+        context.require(substitute(smooth, {t: point}))
+    algebra, parts = Terms(t, context), []
+    pieces = [body]
+    if is_rational_in(body, t) and coefficients(body, t) is None:
+        pieces = partial_fractions(body, t, context).terms(t)
+    for p, wave in (pair for piece in pieces for pair in algebra.with_waves(piece)):
+        degree = natural(p.powers.get(t, ZERO)) or 0
+        rest = p.without(t) if degree else p
+        for j in range(degree + 1):
+            weight = product_of((p.coefficient, factorial(degree) // factorial(degree - j), power(t, degree - j)))
+            weight = product(weight, quotient(product_of(minus(n, i) for i in range(j)), factorial(j)))
+            reached = le(j, n) if j else TRUE
+            here = context if context.holds(reached) else context.given(reached)
+            part = product(weight, _of_kernel(rest.powers, rest.exponent, wave, t, minus(n, j), point, here))
+            parts.append(part if here is context else ite(reached, part, 0))
+    return total(parts)
+
+
+def _of_kernel(
+    powers: dict[Expr, Expr], exponent: Expr, wave: Expr | None, t: Expr, n: Expr, point: Expr, context: Context
+) -> Expr:
+    if powers:
+        if len(powers) > 1 or exponent is not ZERO or wave is not None:
+            raise Stuck
+        ((base, k),) = powers.items()
+        return _of_power(base, k, t, n, point, context)
+    growth, size = linear(exponent, t)[0], ONE if exponent is ZERO else build("exp", exponent)
+    if wave is None:
+        return product(power(growth, n), size)
+    speed, turn = linear(wave.args[0], t)[0], PI / 2
+    if growth is not ZERO:
+        # The derivative multiplies by the complex number growth + i speed, here in polar form.
+        sign = context.sign(growth)
+        if not sign:
+            raise Stuck
+        turn = context.simplify(build("atan", speed / growth))
+        speed = context.simplify(sign * build("sqrt", growth**2 + speed**2))
+    return product_of((power(speed, n), size, build(wave.op, wave.args[0] + product(n, turn))))
+
+
+def _of_power(base: Expr, k: Expr, t: Expr, n: Expr, point: Expr, context: Context) -> Expr:
+    if base.op == "log" and k is ONE:
+        slope = linear(base.args[0], t)[0]
+        if context.is_zero(n):
+            return base
+        return -build("factorial", minus(n, 1)) * quotient(-slope, base.args[0]) ** n
+    slope, there = linear(base, t)[0], substitute(base, {t: point})
+    if k.type.kind == "int" and context.holds(le(0, k)):
+        if not context.decide(le(n, k)):
+            return ZERO
+    else:
+        context.require(ne(there, 0) if k.type.kind == "int" else lt(0, there))
+    falling = build("binomial", k, n) * build("factorial", n)
+    if k.value is not None and k.value.denominator == 1 and k.value < 0:
+        falling = num(-1) ** n * quotient(build("factorial", plus(n, -k.value - 1)), factorial(int(-k.value) - 1))
+    return product_of((falling, power(slope, n), power(base, context.simplify(minus(k, n)))))

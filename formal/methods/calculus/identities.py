@@ -1,0 +1,146 @@
+"""Identities that no normal form sees: between gamma functions, between constants, and by equal derivatives."""
+
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import build, eq
+from formal.language.definedness import definedness
+from formal.language.substitution import replace, substitute
+from formal.language.tree import INF, MINUS_INF, ONE, TRUE, ZERO, Expr, fresh, num, subterms, variables
+from formal.methods.calculus.beyond import CONTINUOUS
+from formal.methods.calculus.context import Context, NoValue, Work, by_cases
+from formal.methods.calculus.gammas import gamma_normal
+from formal.methods.calculus.polynomials import atoms, rank
+from formal.symbolic.derivative import NoDerivative, derivative
+from formal.symbolic.folding import minus
+from formal.symbolic.series import Stuck
+
+_INVERSES = frozenset(("asin", "acos", "atan", "asinh", "acosh", "atanh"))
+
+
+def _method(name: str, work: Work, goal: Goal, prove: Prove) -> Proof | None:
+    if not goal.statement.args[0].type.is_number:
+        return None
+    context = Context(goal, prove, goal.statement.free)
+    try:
+        return context.proof(name) if by_cases(work, goal.statement, context) is TRUE else None
+    except Stuck:
+        return None
+
+
+def special_values(goal: Goal, prove: Prove) -> Proof | None:
+    """An equation that holds by special values, by the relations of the gamma function, or in algebraic numbers."""
+    return _method("special values", _vanishes, goal, prove)
+
+
+def _vanishes(statement: Expr, context: Context) -> Expr:
+    plain = _without_branches(minus(*statement.args), context)
+    gap = gamma_normal(plain, context, thorough=True)
+    if gap is ZERO:
+        context.step("By special values and the relations between these functions, the difference of the sides is 0")
+        return TRUE
+    if gap.op == "num":
+        raise Stuck
+    if not gap.free:
+        from formal.methods.calculus.constants import vanishes
+
+        if vanishes(gap):
+            context.step("In exact arithmetic with algebraic numbers and their logarithms", eq(gap, 0))
+            return TRUE
+    elif (n := _parity(gap)) is not None:
+        for rest in (0, 1):
+            j = fresh("j", n.type.base)
+            values = {n: 2 * j + rest}
+            facts = (substitute(fact, values) for fact in (*context.goal.facts, *_typed(n)))
+            context.step("In the case", eq(n, values[n]))
+            _vanishes(substitute(eq(gap, 0), values), context.within(Goal(TRUE).assuming(*facts)).firm())
+        return TRUE
+    elif context.holds(eq(gap, 0), definedness(gap)):
+        context.step("By special values and the relations between these functions, this is", eq(gap, 0))
+        return TRUE
+    raise Stuck
+
+
+def _typed(n: Expr) -> list[Expr]:
+    from formal.language.definedness import type_facts
+
+    return [type_facts(n)]
+
+
+def _parity(e: Expr) -> Expr | None:
+    """An integer variable that decides a sign in `e`."""
+    for node in subterms(e):
+        if node.op == "pow" and node.args[0].value == -1:
+            turn = node.args[1]
+        elif node.op in ("sin", "cos") and "pi" in node.ops:
+            turn = node.args[0]
+        else:
+            continue
+        whole = [n for n in variables(turn) if n.type.kind == "int" and n in e.free and n.name.count("j#") == 0]
+        if whole and not any(whole[0] in v.type.free for v in e.free):
+            return whole[0]
+    return None
+
+
+def _without_branches(e: Expr, context: Context) -> Expr:
+    """`e` with each `if`, absolute value and sign that it always reads decided, in as many cases as that takes."""
+    for atom in sorted(atoms(e), key=rank):
+        if atom.op == "if":
+            return _without_branches(replace(e, {atom: atom.args[1 if context.decide(atom.args[0]) else 2]}), context)
+        if atom.op in ("abs", "sign") and atom.args[0].type.is_real:
+            sign = num(context.sign(atom.args[0]))
+            return _without_branches(replace(e, {atom: sign * atom.args[0] if atom.op == "abs" else sign}), context)
+    return e
+
+
+def equal_derivatives(goal: Goal, prove: Prove) -> Proof | None:
+    """A difference that has the derivative 0 all the way from some point keeps the value that it has there."""
+    return _method("equal derivatives", _constant, goal, prove)
+
+
+def _constant(statement: Expr, context: Context) -> Expr:
+    gap = _without_branches(minus(*statement.args), context)
+    inside = [x for e in subterms(gap) if e.op in _INVERSES for x in variables(e) if x.type.kind == "real"]
+    if not inside:
+        return _vanishes(statement, context)
+    if not gap.type.is_real or not gap.ops <= CONTINUOUS:
+        raise Stuck
+    x = inside[0]
+    if not context.sign(x):
+        return _constant(substitute(statement, {x: ZERO}), context)
+    starts = (ZERO, num(context.sign(x)), INF if context.sign(x) > 0 else MINUS_INF)
+    return context.attempt(lambda start=start: _from(gap, x, start, context) for start in starts)  # type: ignore[misc]
+
+
+def _from(gap: Expr, x: Expr, start: Expr, context: Context) -> Expr:
+    from formal.methods.calculus.families import has_moving_power
+    from formal.methods.calculus.limits import one_sided
+    from formal.methods.calculus.pieces import Cut, Piece
+
+    side, t = context.compare(x, start), fresh("t")
+    if not side:
+        return _constant(eq(substitute(gap, {x: start}), 0), context)
+    if has_moving_power(gap, x):
+        raise Stuck
+    # Being defined at x, and made of continuous operations, the difference is continuous up to there.
+    piece, g = Piece(t, *(start, x)[::side], context), substitute(gap, {x: t})
+    try:
+        g = piece.smooth(g)
+        slope = piece.smooth(derivative(g, t))
+        if not context.equal(slope, ZERO, *piece.facts):
+            raise Stuck
+        value = one_sided(g, piece.ends[side < 0], context)
+    except Cut as cut:
+        point = cut.points[0]
+        if not context.compare(x, point) or point.free or start.free:
+            raise Stuck from None
+        return _from(gap, x, point, context)
+    except (NoValue, NoDerivative):
+        raise Stuck from None
+    if value.op == "inf":
+        raise Stuck
+    context.step(
+        f"Between {start} and {x}, the difference of the sides has the derivative 0",
+        eq(build("diff", t, ONE, g, bound=(t,)), 0),
+    )
+    context.step("So it is equal to its limit at the start", value)
+    return _constant(eq(value, 0), context)

@@ -1,0 +1,58 @@
+"""The real and imaginary parts of a complex expression, as real expressions."""
+
+from formal.language.build import build, ite
+from formal.language.tree import EULER, ONE, ZERO, Expr
+from formal.symbolic.folding import minus, negative, plus, product, quotient
+from formal.symbolic.series import Stuck
+
+Pair = tuple[Expr, Expr]
+
+
+def times(z: Pair, w: Pair) -> Pair:
+    return minus(product(z[0], w[0]), product(z[1], w[1])), plus(product(z[0], w[1]), product(z[1], w[0]))
+
+
+def over(z: Pair, w: Pair) -> Pair:
+    if w[1] is ZERO:
+        return quotient(z[0], w[0]), quotient(z[1], w[0])
+    size = plus(product(w[0], w[0]), product(w[1], w[1]))
+    real, imaginary = times(z, (w[0], negative(w[1])))
+    return quotient(real, size), quotient(imaginary, size)
+
+
+def exponential(z: Pair) -> Pair:
+    size = ONE if z[0] is ZERO else build("exp", z[0])
+    return product(size, build("cos", z[1])), product(size, build("sin", z[1]))
+
+
+def parts_of(e: Expr) -> Pair:
+    """Both parts are defined wherever `e` is. They may be defined in more places, where a factor of 0 was dropped."""
+    op, args = e.op, e.args
+    if e.type.is_real:
+        return e, ZERO
+    if op == "imaginary":
+        return ZERO, ONE
+    if op in ("var", "apply"):
+        return build("re", e), build("im", e)
+    if op == "if":
+        then, otherwise = parts_of(args[1]), parts_of(args[2])
+        return ite(args[0], then[0], otherwise[0]), ite(args[0], then[1], otherwise[1])
+    if op == "pow" and args[0] is EULER:
+        return exponential(parts_of(args[1]))
+    if op not in ("complex", "neg", "conj", "add", "sub", "mul", "div", "exp", "pow"):
+        raise Stuck
+    z, w = parts_of(args[0]), parts_of(args[-1])
+    if op in ("complex", "neg", "conj"):
+        return negative(z[0]) if op == "neg" else z[0], z[1] if op == "complex" else negative(z[1])
+    if op in ("add", "sub"):
+        combine = plus if op == "add" else minus
+        return combine(z[0], w[0]), combine(z[1], w[1])
+    if op != "pow":
+        return exponential(z) if op == "exp" else times(z, w) if op == "mul" else over(z, w)
+    k = args[1].value
+    if k is None or k.denominator > 1 or abs(k) > 8:
+        raise Stuck
+    result = ONE, ZERO
+    for _ in range(abs(int(k))):
+        result = times(result, z)
+    return result if k >= 0 else over((ONE, ZERO), result)

@@ -1,0 +1,232 @@
+"""Finite and infinite products with explicit factors: powers, ratios that telescope, and gamma functions."""
+
+from formal.kernel.evidence import ClosedForm, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import build, eq, le, lt, ne
+from formal.language.definedness import definedness
+from formal.language.substitution import rename, substitute
+from formal.language.tree import HALF, INF, INT, ONE, PI, ZERO, Expr, fresh, num, subterms
+from formal.methods.calculus.context import Context, NoValue, in_range, rule
+from formal.methods.calculus.gammas import gamma_normal
+from formal.methods.calculus.hypergeometric import factorial_of
+from formal.methods.calculus.limits import alternates, one_sided
+from formal.methods.calculus.polynomials import Ring, coefficients, factorised, is_rational_in
+from formal.methods.calculus.sums import MOST_TERMS_WRITTEN, add_up, is_explicit
+from formal.methods.calculus.telescoping import shift_between
+from formal.symbolic.folding import negative, plus, power, product, product_of, quotient
+from formal.symbolic.series import Stuck
+from formal.symbolic.series_expansion import Approach
+
+Powers = list[tuple[Expr, int]]
+
+
+def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """The rule for `prod` and `infinite_prod`."""
+    return rule("products", _product, term, goal, prove) if is_explicit(term.body, term.bound[0]) else None
+
+
+def _product(term: Expr, context: Context) -> Expr:
+    term = rename(term)
+    (k,), (low, high, body) = term.bound, term.args
+    if term.op == "prod":
+        context.require(definedness(term))
+        value = multiply_out(body, k, low, high, context)
+    elif low.op == "inf" or high is not INF or not body.type.is_real:
+        raise Stuck
+    else:
+        context.require(definedness(low))
+        context.require(definedness(body), le(low, k))
+        value = _to_infinity(body, k, low, context)
+    context.step("So", eq(term, value))
+    return value
+
+
+def multiply_out(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """The product of a factor that is defined over the range."""
+    count = context.simplify(high - low + 1)
+    if count.value is not None and count.value <= MOST_TERMS_WRITTEN:
+        return product_of(substitute(body, {k: plus(low, j)}) for j in range(int(count.value)))
+    if context.holds(le(0, count)):
+        try:
+            # The formulas hold for an empty range too, provided that they are defined there.
+            value = _over_range(body, k, low, high, context.firm())
+            context.require(definedness(value))
+            return value
+        except Stuck:
+            pass
+    return _over_range(body, k, low, high, context) if context.sign(count) > 0 else ONE
+
+
+def _over_range(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    count, op, args = context.simplify(high - low + 1), body.op, body.args
+    if k not in body.free:
+        return power(body, count)
+    if op == "exp" or (op == "pow" and k not in args[0].free):
+        if op == "pow" and args[1].type.kind != "int":
+            context.require(lt(0, args[0]))
+        exponent = add_up(args[-1], k, low, high, context)
+        if op == "exp":
+            return build("exp", exponent)
+        return power(args[0], build("integer", exponent) if args[1].type.kind == "int" else exponent)
+    if op == "sqrt" or (op == "pow" and k not in args[1].free):
+        if op == "pow" and args[1].type.kind != "int":
+            context.require(le(0, args[0]), *in_range(low, k, high))
+        if args[0].type.is_real:
+            return power(_over_range(args[0], k, low, high, context), args[1] if op == "pow" else HALF)
+    value, rest = _telescoped(_powers(body, k, context), k, low, high, context)
+    for factor, order in rest:
+        if k in factor.free and is_rational_in(factor, k):
+            value = product(value, power(_linear(factor, k, low, high, context), order))
+        elif factor is body:
+            return _doubling(body, k, low, high, context)
+        else:
+            value = product(value, power(_over_range(factor, k, low, high, context), order))
+    context.step("Multiply the factors out", value)
+    return gamma_normal(value, context)
+
+
+def _powers(body: Expr, k: Expr, context: Context) -> Powers:
+    return [pair for pair in factorised(body) if pair[0] is not ONE]
+
+
+def _telescoped(powers: Powers, k: Expr, low: Expr, high: Expr, context: Context) -> tuple[Expr, Powers]:
+    """The product of the ratios g(k + h)/g(k) that can be paired off, and the factors that are left."""
+    orders, value = dict(powers), ONE
+    for g in [g for g, order in powers if order < 0 and k in g.free]:
+        for f in [f for f, order in powers if order > 0 and k in f.free]:
+            times = min(orders[f], -orders[g])
+            found = _shift(f, g, k, context) if times else None
+            if found:
+                h, scale = found
+                steps = range(min(h, 0), max(h, 0))
+                last, first = (
+                    product_of(substitute(g, {k: plus(end, j)}) for j in steps) for end in (plus(high, 1), low)
+                )
+                ratio = quotient(last, first) if h > 0 else quotient(first, last)
+                if context.holds(definedness(ratio)):
+                    value = product(value, power(product(ratio, power(scale, context.simplify(high - low + 1))), times))
+                    orders[f] -= times
+                    orders[g] += times
+    return value, [(factor, order) for factor, order in orders.items() if order]
+
+
+def _shift(f: Expr, g: Expr, k: Expr, context: Context) -> tuple[int, Expr] | None:
+    """h and a number c with f(k) = c g(k + h)."""
+    shifts: list[int | None] = [1, -1, 2, -2]
+    if is_rational_in(f + g, k):
+        ring = Ring(f, g)
+        shifts = [shift_between(ring.polynomial(f), ring.polynomial(g), k, ring)]
+    for h in shifts:
+        if h and abs(h) <= MOST_TERMS_WRITTEN:
+            scale = context.simplify(f / substitute(g, {k: plus(k, h)}))
+            if scale.value:
+                return h, scale
+    return None
+
+
+def _linear(factor: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    cs, count = coefficients(factor, k) or (), context.simplify(high - low + 1)
+    if len(cs) != 2 or context.is_zero(cs[1]):
+        raise Stuck
+    first, last = (context.simplify(end + cs[0] / cs[1]) for end in (low, high))
+    if not first.type.is_real:
+        raise Stuck
+    for sign, least, most in ((1, first, last), (-1, negative(last), negative(first))):
+        if context.holds(lt(0, least)):
+            rising = factorial_of(context.simplify(most)) / factorial_of(context.simplify(least - 1))
+            return product(power(context.simplify(sign * cs[1]), count), rising)
+    sign, top = (1, last) if count.free.isdisjoint(last.free) or not count.free.isdisjoint(first.free) else (-1, -first)
+    falling = build("binomial", context.simplify(top), count) * build("factorial", count)
+    return product(power(context.simplify(sign * cs[1]), count), falling)
+
+
+def _doubling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Viète's products: cos(u) = sin(2u) / (2 sin u), where the angles halve or double."""
+    if body.op != "cos":
+        raise Stuck
+    (u,), count = body.args, context.simplify(high - low + 1)
+    ratio = context.simplify(substitute(u, {k: plus(k, 1)}) / u).value
+    if ratio not in (2, HALF.data):
+        raise Stuck
+    least, most = (substitute(u, {k: end}) for end in (low, high)[:: 1 if ratio == 2 else -1])
+    context.require(ne(build("sin", least), 0))
+    return build("sin", 2 * most) / (num(2) ** count * build("sin", least))
+
+
+def _to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """The limit of the partial products. One that tends to 0 has that value."""
+    if any(alternates(e, k) for e in subterms(body)):
+        if one_sided(body, Approach(k, INF, -1), context) is not ONE:
+            raise Stuck
+        j = fresh("j", INT)
+        pair = context.simplify(product_of(substitute(body, {k: plus(low + 2 * j, r)}) for r in (0, 1)))
+        if any(alternates(e, j) for e in subterms(pair)):
+            raise Stuck
+        context.step("The factors tend to 1, so they may be taken in pairs", pair)
+        return _to_infinity(pair, j, ZERO, context)
+    return context.attempt([_by_partial_products, _by_sines, _viete], body, k, low, context)
+
+
+def _by_partial_products(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    n = fresh("n", INT)
+    late = context.given(lt(plus(low, 100), n))
+    partial = _over_range(body, k, low, n, late)
+    late.require(definedness(partial))
+    context.step("The partial products are", eq(build("prod", low, n, body, bound=(k,)), partial))
+    value = one_sided(partial, Approach(n, INF, -1), context, explain=True)
+    if value.op == "inf":
+        raise NoValue
+    return gamma_normal(value, context)
+
+
+def _by_sines(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """Euler's products: each factor (k + p)^2 + c, with 2p an integer, is set against (k + p)^2."""
+    if not is_rational_in(body, k) or low.value is None:
+        raise Stuck
+    value, rest, found = ONE, body, _quadratics(body, k, context)
+    for factor, order, p, c in found:
+        start = low.value + p
+        if start.denominator > 2 or not 0 < start < MOST_TERMS_WRITTEN:
+            raise Stuck
+        sign = context.sign(c)
+        if not sign:
+            continue
+        angle = PI * context.simplify(build("sqrt", sign * c))
+        whole = start.denominator == 1
+        wave = build(("sin" if whole else "cos") + "h" * (sign > 0), angle)
+        head = product_of(1 + c / (start - j) ** 2 for j in range(1, int(start - HALF.data / 2) + 1))
+        if context.is_zero(head):
+            raise Stuck
+        value = product(value, power(quotient(wave / angle if whole else wave, head), order))
+        rest = rest / power(1 + c / plus(k, p) ** 2, order)
+    if not found:
+        raise Stuck
+    context.require(definedness(value))
+    context.cites("sine_product")
+    context.step("By Euler's product for the sine", value)
+    ring = Ring(rest)
+    return context.simplify(value * _by_partial_products(ring.factored(*ring.fraction(rest)), k, low, context))
+
+
+def _quadratics(body: Expr, k: Expr, context: Context):  # type: ignore[no-untyped-def]
+    factors = [(f, order, coefficients(f, k) or ()) for f, order in factorised(body) if k in f.free]
+    unsure = [(f, order) for f, order, cs in factors if len(cs) == 2 and context.simplify(cs[0] / cs[1]).value is None]
+    if len(unsure) == 2 and unsure[0][1] == unsure[1][1]:
+        both = unsure[0][0] * unsure[1][0]
+        factors.append((both, unsure[0][1], coefficients(both, k) or ()))
+    found = []
+    for factor, order, cs in factors:
+        if len(cs) == 3 and not context.is_zero(cs[2]):
+            p = context.simplify(cs[1] / (2 * cs[2]))
+            if p.value is None:
+                raise Stuck
+            found.append((factor, order, p.value, context.simplify(cs[0] / cs[2] - p**2)))
+    return found
+
+
+def _viete(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    if body.op != "cos" or context.simplify(substitute(body.args[0], {k: plus(k, 1)}) / body.args[0]) is not HALF:
+        raise Stuck
+    angle = context.simplify(2 * substitute(body.args[0], {k: low}))
+    context.step("The angles halve, so the partial products telescope by sin(2u) = 2 sin(u) cos(u)")
+    return ONE if context.is_zero(angle) else build("sin", angle) / angle

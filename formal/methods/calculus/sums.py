@@ -1,0 +1,197 @@
+"""Finite sums with explicit terms: by an antidifference, or by a recurrence in a variable of the bounds."""
+
+from collections import defaultdict
+
+from formal.kernel.evidence import ClosedForm, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import all_of, build, eq, le
+from formal.language.definedness import definedness
+from formal.language.substitution import rename, replace, substitute
+from formal.language.tree import ONE, ZERO, Expr, fresh, num, subterms
+from formal.methods.calculus.context import Context, in_range, rule
+from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, written
+from formal.methods.calculus.partial_fractions import partial_fractions
+from formal.methods.calculus.parts import exponential, over, times
+from formal.methods.calculus.polynomials import Ring, atoms, coefficients, is_rational_in, linear, rank
+from formal.methods.calculus.telescoping import telescope
+from formal.methods.calculus.terms import Terms
+from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
+from formal.symbolic.series import Stuck
+
+MOST_TERMS_WRITTEN = 40
+_OPAQUE = frozenset(("apply", "entry", "if", "sg", "select", "norm", "det", "tr", "mod"))
+
+
+def is_explicit(body: Expr, k: Expr) -> bool:
+    """Whether the term is a number given by a formula in `k`, rather than by an unknown sequence or by cases."""
+    return body.type.is_number and not any(e.op in _OPAQUE and k in e.free for e in subterms(body))
+
+
+def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """The rule for `sum`."""
+    return rule("summation", _sum, term, goal, prove) if is_explicit(term.body, term.bound[0]) else None
+
+
+def _sum(term: Expr, context: Context) -> Expr:
+    context.require(definedness(term))
+    term = rename(term)
+    value = add_up(term.body, term.bound[0], term.args[0], term.args[1], context)
+    context.step("So", eq(term, value))
+    return value
+
+
+def add_up(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """The sum of a term that is defined over the range."""
+    from formal.methods.calculus.recurrences import by_recurrence
+
+    count = context.simplify(high - low + 1)
+    if count.value is not None and count.value <= MOST_TERMS_WRITTEN:
+        return context.simplify(total(substitute(body, {k: plus(low, j)}) for j in range(int(count.value))))
+    if (cs := coefficients(body, k)) is not None and context.holds(le(0, count)) and context.holds(definedness(body)):
+        context.step("Sum the powers by Faulhaber's formula")
+        return context.simplify(
+            total(c * (_faulhaber(j, plus(high, 1)) - _faulhaber(j, low)) for j, c in enumerate(cs))
+        )
+    if context.sign(count) <= 0:
+        return ZERO
+    return context.simplify(context.attempt([by_antidifference, by_recurrence], body, k, low, high, context))
+
+
+def _faulhaber(j: int, n: Expr) -> Expr:
+    from formal.symbolic.special import bernoulli_polynomial
+
+    return bernoulli_polynomial(j + 1, n) / (j + 1)
+
+
+def by_antidifference(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """For a range that is not empty."""
+    return context.attempt([_by_gosper, _waves, _by_cancelling], body, k, low, high, context)
+
+
+def _by_gosper(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    where, ends = in_range(low, k, high), list[Term]()
+    for term in (t for group in by_shape(Reader([k], context.given(*where)).terms(body)) for t in _joined(group)):
+        found = telescope([term], k, context)
+        found.require_defined(context, *where)
+        ends += [found.after(high), found.before(low).times(Term(num(-1)))]
+    value = written(ends, context)
+    context.step("The terms are differences, by Gosper's algorithm, and the sum telescopes to", value)
+    return value
+
+
+def _joined(group: list[Term]) -> list[Term]:
+    return group if len(group) == 1 else collected(group)
+
+
+def _waves(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Polynomials times powers times sines and cosines, as parts of complex geometric sums."""
+    if not body.type.is_real or not any(e.op in ("sin", "cos") and k in e.free for e in subterms(body)):
+        raise Stuck
+    marks = {e: fresh("g") for e in subterms(body) if e.op in ("pow", "exp") and k in e.args[-1].free}
+    parts = []
+    for p, wave in Terms(k, context).with_waves(replace(body, marks)):
+        amplitude = substitute(p.whole, {mark: e for e, mark in marks.items()})
+        if wave is None:
+            parts.append(_by_gosper(amplitude, k, low, high, context))
+        else:
+            terms = Reader([k], context.given(*in_range(low, k, high))).terms(amplitude)
+            parts += [_wave(term, wave, k, low, high, context) for term in terms]
+    context.step("Sum the waves as parts of geometric sums")
+    return total(parts)
+
+
+def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    if coefficients(term.rational, k) is None or any(f.kind != "power" for f in term.factors):
+        raise Stuck
+    step, phase = linear(wave.args[0], k)
+    ratio = context.simplify(product_of(power(f.base, linear(f.line, k)[0]) for f in term.factors))
+    context.require(definedness(ratio))
+    z = times((ratio, ZERO), exponential((ZERO, step)))
+    gap = build("sin", step / 2) if ratio is ONE else 1 - 2 * ratio * build("cos", step) + ratio**2
+    if context.is_zero(gap):
+        if ratio is not ONE:
+            raise Stuck
+        return product(build(wave.op, phase), _by_gosper(written([term], context), k, low, high, context))
+    inverse = over((ONE, ZERO), (minus(z[0], 1), z[1]))
+    if ratio is ONE:
+        inverse = times(exponential((ZERO, -step / 2)), (ZERO, -1 / (2 * gap)))
+    # Summing by parts, the antidifference of P z^k is z^k / (z - 1) times the sum of (-z / (z - 1))^j differences of P.
+    polynomial, weight, whole = term.rational, inverse, (ZERO, ZERO)
+    while polynomial is not ZERO:
+        whole = plus(whole[0], product(polynomial, weight[0])), plus(whole[1], product(polynomial, weight[1]))
+        polynomial = context.simplify(substitute(polynomial, {k: k + 1}) - polynomial)
+        weight = times(weight, times((negative(z[0]), negative(z[1])), inverse))
+    size = product_of(power(f.base, f.argument) for f in term.factors)
+    antidifference = product(size, times(whole, exponential((ZERO, wave.args[0])))[wave.op == "sin"])
+    return minus(substitute(antidifference, {k: plus(high, 1)}), substitute(antidifference, {k: low}))
+
+
+def _by_cancelling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Takes the term apart, and pairs each part with the others that are its shifts."""
+    where = in_range(low, k, high)
+    inside = context.given(*where).firm()
+    classes: dict[Expr, dict[int, Expr]] = {}
+    parts = []
+    for c, g in _summands(body, k, inside):
+        context.require(all_of(definedness(g)), *where)
+        if coefficients(g, k) is not None:
+            parts.append(_by_gosper(product(c, g), k, low, high, context))
+            continue
+        first, shift, scale = next(_matches(g, classes, k, inside), (g, 0, ONE))
+        weights = classes.setdefault(first, {})
+        weights[shift] = plus(weights.get(shift, ZERO), product(c, scale))
+    for g, weights in classes.items():
+        if not context.is_zero(total(weights.values())):
+            raise Stuck
+        least = min(weights)
+        for shift, weight in weights.items():
+            ends = (
+                minus(substitute(g, {k: plus(high, j + 1)}), substitute(g, {k: plus(low, j)}))
+                for j in range(least, shift)
+            )
+            parts.append(product(weight, total(ends)))
+    value = total(parts)
+    context.require(definedness(value))
+    context.step("Shifts of the same parts cancel, and the sum telescopes to", value)
+    return value
+
+
+def _matches(g: Expr, classes: dict[Expr, dict[int, Expr]], k: Expr, context: Context):  # type: ignore[no-untyped-def]
+    for first in classes:
+        for shift in (1, -1, 2, -2, 3, -3, 4, -4):
+            scale = context.simplify(g / substitute(first, {k: plus(k, shift)}))
+            if k not in scale.free:
+                yield first, shift, scale
+
+
+def _summands(body: Expr, k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
+    """Constants and functions of `k` whose products add up to the term: roots leave denominators, logarithms expand."""
+    found = []
+    rationalised = _rationalised(body, k, context)
+    for p in Terms(k, context, context.sign).of(rationalised):
+        rational = {base: j for base, j in p.powers.items() if is_rational_in(base, k) and j.value is not None}
+        whole = product_of(power(base, j.data // 1) for base, j in rational.items())
+        rest = product(
+            product_of(power(base, j.data % 1) for base, j in rational.items()), p.without(*rational).varying
+        )
+        for fraction in partial_fractions(whole, k, context).terms(k):
+            found.append((p.coefficient, context.simplify(product(fraction, rest))))
+    merged: dict[Expr, Expr] = defaultdict(lambda: ZERO)
+    for c, g in found:
+        same = next(((h, s) for h in merged if k not in (s := context.simplify(g / h)).free), (g, ONE))
+        merged[same[0]] = context.simplify(merged[same[0]] + c * same[1])
+    return [(c, g) for g, c in merged.items() if c is not ZERO]
+
+
+def _rationalised(e: Expr, k: Expr, context: Context) -> Expr:
+    """`e` without sums of square roots in its denominator."""
+    e = context.simplify(e)
+    for root in sorted((atom for atom in atoms(e) if atom.op == "sqrt" and k in atom.free), key=rank):
+        ring = Ring(e)
+        top, bottom = (ring.expanded(p) for p in ring.fraction(e))
+        if root in atoms(bottom) and len(ring.coefficients(ring.fraction(e)[1], root)) > 1:
+            conjugate = replace(bottom, {root: -root})
+            norm = context.simplify(bottom * conjugate)
+            if not context.is_zero(norm):
+                e = context.simplify(top * conjugate) / norm
+    return e
