@@ -348,6 +348,9 @@ def _limit(head: Syntax, scope: Scope, inner: Scope, body: Callable[[], Expr]) -
 def _call(node: Syntax, scope: Scope) -> Expr:
     head, *parts = node.parts
     word = head.text if head.kind == "name" else ""
+    for k in reversed(range(len(parts) - 2)) if word == "fun" else ():
+        if parts[k].kind == "name" and parts[k + 1].kind == "typed":  # as in `fun(i, j: nat, E)`
+            parts[k] = parts[k + 1]._replace(parts=(parts[k], parts[k + 1].parts[1]))
     if word in _BINDERS and len(parts) > 1 and _binds(parts[0]):
         return _binder(word, tuple(parts[:-1]), parts[-1], scope)
     args = [

@@ -108,12 +108,12 @@ def _call(function: Expr, args: tuple[Expr, ...]) -> Expr:
     checks = []
     for parameter, arg in zip(function.bound, lowered, strict=True):
         kept = arg if arg.op == "fun" else values[parameter]
-        checks += [definedness(arg), _reduced(member(kept, substitute_type(parameter.type, values)))]
+        checks += [definedness(arg), reduced(member(kept, substitute_type(parameter.type, values)))]
     # The body is lowered first: an argument must not change how it reads, as a limit or `inf` beside `=` would.
-    return _given(all_of(*checks), _reduced(substitute(_guarded(function.body), values)))
+    return _given(all_of(*checks), reduced(substitute(_guarded(function.body), values)))
 
 
-def _reduced(e: Expr) -> Expr:
+def reduced(e: Expr) -> Expr:
     """A core expression again, after a `fun` took the place of a function variable."""
 
     def beta(node: Expr) -> Expr:
