@@ -138,7 +138,8 @@ def filled(pattern, rng):
 
 
 def slipped(text, rng):
-    places = [(found, options) for piece, options in SLIPS.items() for found in re.finditer(piece, text)]
+    bare = re.sub(r"(?<=<)\w(?=[:>])", "_", text)  # the names of holes must stay
+    places = [(found, options) for piece, options in SLIPS.items() for found in re.finditer(piece, bare)]
     if not places:
         return text
     found, options = rng.choice(places)

@@ -55,7 +55,7 @@ class Search:
         self.satisfied = False  # some point certainly met the assumptions
         self.exhausted = False
         self._problem = Problem(question)
-        self._running = [_Running(proposer) for proposer in PROPOSERS]
+        self._running = [_Running(proposer, seconds=proposer.delay) for proposer in PROPOSERS]
         self._stage, self._holds, self._tried = QUICK, 0, 0
         self._sizes: dict[Expr, set[int]] = {}
         self._seen: set[object] = set()

@@ -259,10 +259,10 @@ class Sampler:
             else:
                 if style == "mixed":
                     drawer.style = rng.choice(STYLES)
-                self._one(x, candidate)
+                self.one(x, candidate)
         return candidate
 
-    def _one(self, x: Expr, candidate: Candidate) -> None:
+    def one(self, x: Expr, candidate: Candidate) -> None:
         drawer, rng, scope = self.drawer, self.rng, candidate.values
         formula = None
         if x.type.kind == "function" and rng.random() < (0.9 if x in self.smooth else 0.1):

@@ -26,6 +26,7 @@ class Proposer(NamedTuple):
     stage: int  # the first in which it runs
     share: float  # of the time
     applies: Callable[[Problem], bool] = lambda problem: True
+    delay: float = 0.0  # seconds that count as spent, so that cheaper proposers go first
 
     def start(self, shop: Workshop) -> Proposals:
         module, name = self.function.split(":")
@@ -55,7 +56,7 @@ PROPOSERS = (
     Proposer("proposers:convergents", USUAL, 1, lambda problem: bool(_free(problem, "int"))),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
     Proposer("models:infinite", USUAL, 1, lambda problem: bool(problem.sorts)),
-    Proposer("solver:models", USUAL, 2, lambda problem: bool(problem.variables)),
+    Proposer("solver:models", USUAL, 2, lambda problem: bool(problem.variables), delay=0.02),
 )
 
 _OPENING = (
