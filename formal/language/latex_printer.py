@@ -12,7 +12,7 @@ from formal.language.latex_names import latex_name
 from formal.language.printer import Names, display_names, is_chain, names_inside, rows_of, show
 from formal.language.tree import ONE, Expr, Type, subterms
 
-BINDER, IFF, IMPLIES, OR, AND, NOT, COMPARISON, MODULO, SUM, SIGNED, PRODUCT, POWER, CALL, ATOM = range(14)
+BINDER, IFF, IMPLIES, OR, AND, NOT, COMPARISON, MODULO, SUM, SIGNED, CIRCLED, PRODUCT, POWER, CALL, ATOM = range(15)
 
 RELATIONS = {
     "eq": "=",
@@ -31,19 +31,19 @@ _INFIX = {
     **{op: (sign, COMPARISON, MODULO, MODULO) for op, sign in RELATIONS.items()},
     "iff": (r"\iff", IFF, OR, OR),
     "implies": (r"\implies", IMPLIES, OR, OR),
-    "add": ("+", SUM, SUM, PRODUCT),
-    "sub": ("-", SUM, SUM, PRODUCT),
+    "add": ("+", SUM, SUM, CIRCLED),
+    "sub": ("-", SUM, SUM, CIRCLED),
     "mod": (r"\bmod", MODULO, POWER, POWER),
     "union": (r"\cup", SUM, PRODUCT, PRODUCT),
     "inter": (r"\cap", SUM, PRODUCT, PRODUCT),
     "minus": (r"\setminus", SUM, PRODUCT, PRODUCT),
-    "kron": (r"\otimes", SIGNED, POWER, POWER),
+    "kron": (r"\otimes", CIRCLED, POWER, POWER),
 }
 _ENTRYWISE = {
-    "add": (r"\oplus", SUM, SUM, PRODUCT),
-    "sub": (r"\ominus", SUM, SUM, PRODUCT),
-    "mul": (r"\odot", SIGNED, POWER, POWER),
-    "div": (r"\oslash", SIGNED, POWER, POWER),
+    "add": (r"\oplus", SUM, SUM, CIRCLED),
+    "sub": (r"\ominus", SUM, SUM, CIRCLED),
+    "mul": (r"\odot", CIRCLED, POWER, POWER),
+    "div": (r"\oslash", CIRCLED, POWER, POWER),
 }
 _CONSTANTS = {"pi": r"\pi", "e": r"\mathrm{e}", "imaginary": r"\mathrm{i}"}
 _CONSTANTS |= {word: rf"\mathrm{{{word}}}" for word in ("true", "false")}
@@ -211,12 +211,11 @@ class _Printer:
 
     def infix(self, args: Sequence[Expr], sign: str, level: int, left: int, right: int) -> Printed:
         last = self.at(args[1], right)
-        return Printed(f"{self.text(args[0], left, closed=level == SIGNED)} {sign} {last.text}", level, last.is_open)
+        return Printed(f"{self.text(args[0], left, closed=level == CIRCLED)} {sign} {last.text}", level, last.is_open)
 
     def product(self, left: Expr, right: Expr) -> Printed:
-        is_signed = left.op in ("neg", "num", "mul", "matmul", "scale", "entry")
-        first, last = self.at(left, SIGNED if is_signed else PRODUCT, closed=True), self.at(right, POWER)
-        if first.level == SIGNED and not first.text.startswith("-"):
+        first, last = self.at(left, SIGNED, closed=True), self.at(right, POWER)
+        if first.level == CIRCLED:
             first = Printed(_fenced(first.text))
         is_mixed_number = first.text[-1].isdigit() and re.match(r"\\frac\{\d", last.text)
         has_words = re.search(r"\\math(it|rm)\{\w\w+\}$", first.text) or last.text.startswith((r"\mathit", r"\text"))

@@ -82,6 +82,7 @@ _FONTS = {"mathit": "word", "mathrm": "upright", "operatorname": "operator", "te
 _ALPHABETS = {"mathbb": "DOUBLE-STRUCK", "mathcal": "SCRIPT", "mathbf": "BOLD"}
 _TOKEN = re.compile(r"\\(?:begin|end)\{\w+\}|\\[a-zA-Z]+|\\.|:=|[0-9]+(?:\.[0-9]+)?|\S")
 _WIDTHS = {"binary": 1.2, "relation": 1.35, "connective": 1.7, "open": 0.4, "close": 0.4, "punctuation": 0.45}
+_PAGE_EMS = 34
 _NO_OPERAND = ("binary", "relation", "connective", "open", "punctuation", "big", "operator")
 
 
@@ -227,11 +228,8 @@ def split(row: Row) -> list[Row]:
     """The row, cut at its weakest joints. One part means that it has none."""
     roles = [role(box) for box in row]
     candidates = (
-        [
-            k
-            for k, box in enumerate(row)
-            if box.source == r"\quad" or (k and row[k - 1].source == r"\;" and row[k - 2].text == ".")
-        ],
+        [k for k, box in enumerate(row) if box.source == r"\quad"],
+        [k + 2 for k, box in enumerate(row) if box.source == "."],  # after a quantifier and its space
         [k for k, box in enumerate(row) if box.text in ("⟺", "⟹")],
         [k for k, kind in enumerate(roles) if kind == "connective"],
         [k + 1 for k, kind in enumerate(roles) if kind == "punctuation"],
@@ -243,10 +241,32 @@ def split(row: Row) -> list[Row]:
         if joints := [k for k in joints if 0 < k < len(row)]:
             return [row[start:end] for start, end in zip([0, *joints], [*joints, len(row)], strict=True)]
     widest = max(range(len(row)), key=lambda k: row[k].width, default=0)
-    if row and row[widest].kind == "fenced" and len(parts := split(row[widest].rows[0])) > 1:
-        opening, closing = _lone_fences(row[widest])
-        return [(*row[:widest], *opening, *parts[0]), *parts[1:-1], (*parts[-1], *closing, *row[widest + 1 :])]
-    return [row]
+    parts = _opened(row[widest], len(row) > 1) if row else []
+    if len(parts) < 2:
+        return [row]
+    return [(*row[:widest], *parts[0]), *parts[1:-1], (*parts[-1], *row[widest + 1 :])]
+
+
+def _opened(box: Box, is_factor: bool) -> list[Row]:
+    """The parts of a box. Only what no page could hold loses the shape of a fraction, a root or a power."""
+    if box.kind == "fenced" and len(parts := split(box.rows[0])) > 1:
+        opening, closing = _lone_fences(box)
+        return [opening + parts[0], *parts[1:-1], parts[-1] + closing]
+    if box.width < _PAGE_EMS:
+        return []
+    inner = [rf"\left( {source(row)} \right)" for row in box.rows]
+    if box.kind == "fraction":
+        opening, closing = _lone_fences(Box("fenced", "[]", grows=True)) if is_factor else ((), ())
+        return [opening + parse(inner[0]), parse("/" + inner[1]) + closing]
+    if box.kind == "root":
+        return split(parse(inner[0] + "^{1/2}"))
+    if box.kind == "script" and (parts := _opened(box.rows[0][0], is_factor)) and parts[-1][-1].kind == "close":
+        fence, scripts = parts[-1][-1], box.rows[1:]
+        text = fence.source + "".join(
+            f"{mark}{{{source(row)}}}" for mark, row in zip("_^", scripts, strict=True) if row
+        )
+        return [*parts[:-1], (*parts[-1][:-1], Box("script", rows=((fence,), *scripts), source=text, width=1.5))]
+    return []
 
 
 def _is_between_factors(left: Box, right: Box) -> bool:

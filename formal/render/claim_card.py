@@ -6,6 +6,7 @@ from itertools import groupby
 from formal.kernel.result import Outcome, Result
 from formal.language.claims import Claim, Line
 from formal.language.latex_printer import latex_declaration, latex_definition
+from formal.language.reader import read_expression
 from formal.language.tree import Expr, Type, subterms
 from formal.render import wording
 from formal.render.document import (
@@ -48,12 +49,11 @@ def statement(claim: Claim) -> Fields:
         groups = groupby(claim.variables, lambda variable: variable.type)
         rows.append(Field("for all", joined([Math(latex_declaration([*same])) for _, same in groups], ",\u2002")))
     rows += [Field("with", [Math(latex_definition(definition))]) for definition in claim.definitions]
-    for it in claim.assumptions:
-        name: list[Inline] = ["\u2003", Code(it.name)] if it.name else []
-        rows.append(Field("axiom" if it.is_axiom else "assume", [it.statement, *name]))
+    for (name, is_axiom, _), same in groupby(claim.assumptions, lambda it: (it.name, it.is_axiom, it.place[:2])):
+        text = joined([it.statement for it in same], ",\u2002") + (["\u2003", Code(name)] if name else [])
+        rows.append(Field("axiom" if is_axiom else "assume", text))
     rows += [Field(line.kind, [line.statement]) for line in claim.lines if line.kind != "have"]
-    labels = [row.label for row in rows]
-    return Fields([row._replace(label="") if k and row.label == labels[k - 1] else row for k, row in enumerate(rows)])
+    return Fields(rows)
 
 
 def _type_declarations(claim: Claim) -> list[str]:
@@ -71,7 +71,7 @@ def _type_declarations(claim: Claim) -> list[str]:
     return list(found.values())
 
 
-def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block] = (), steps: bool = True) -> Section:
+def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block] = ()) -> Section:
     claim, blocks = result.claim, list(preface)
     if result.error:
         error = result.error
@@ -88,34 +88,40 @@ def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block
     for number, outcome in enumerate(haves, 1):
         assert outcome.line
         name: list[Inline] = [" ", Code(outcome.line.name)] if outcome.line.name else []
-        blocks.append(_part([f"Step {number}", *name], outcome, steps, outcome.line))
+        blocks.append(_part([f"Step {number}", *name], outcome, outcome.line))
     for number, outcome in enumerate(goals, 1):
         is_one_of_several = len(goals) > 1 or (outcome.witness and sum(it.kind != "have" for it in claim.lines) > 1)
         if haves or is_one_of_several:
             title = f"Goal {number}" if len(goals) > 1 else "The goal"
-            blocks.append(_part([title], outcome, steps, outcome.line if is_one_of_several else None))
+            blocks.append(_part([title], outcome, outcome.line if is_one_of_several else None))
         else:
-            blocks += _evidence(outcome, steps)
+            blocks += _evidence(outcome)
     blocks += [Fields([wording.fault_field(result.fault)], "doubt")] if result.fault else []
     blocks += [Fields([*wording.repair_fields(result.repair)], "good")] if result.repair else []
     blocks += [] if result.verdict == "trusted" else _basis(result, link)
     return Section(heading_of(claim), blocks, anchor, badge_of(result))
 
 
-def _part(heading: list[Inline], outcome: Outcome, steps: bool, line: Line | None) -> Section:
+def _part(heading: list[Inline], outcome: Outcome, line: Line | None) -> Section:
     stated = [Fields([Field(line.kind, [line.statement])])] if line else []
     badge = Badge(outcome.verdict, wording.TONES[outcome.verdict])
-    return Section(heading, [*stated, *_evidence(outcome, steps)], badge=badge)
+    return Section(heading, [*stated, *_evidence(outcome)], badge=badge)
 
 
-def _evidence(outcome: Outcome, steps: bool) -> Iterator[Block]:
-    if rows := list(wording.evidence(outcome)):
+def _typeset(value: str) -> Inline:
+    """The value of a side, which comes as text, as a formula if it is one."""
+    claim = read_expression(f"derive {value}")
+    return Code(value) if claim.error or claim.variables or len(claim.lines) != 1 else claim.lines[0].statement
+
+
+def _evidence(outcome: Outcome) -> Iterator[Block]:
+    if rows := list(wording.evidence(outcome, _typeset)):
         is_aside = outcome.verdict == "proved" and outcome.closed_form is None
         yield Fields(rows, "plain" if is_aside else wording.TONES[outcome.verdict])
     if outcome.derivation.steps or outcome.verdict == "proved":
         title = _PROOF_TITLES.get(outcome.verdict, "What could not be computed at this point is proved")
-        yield Paragraph([f"{title}, by {outcome.method}"], is_aside=True)
-    if outcome.derivation.steps and steps:
+        yield Paragraph([f"{title} ({outcome.method})"], is_aside=True)
+    if outcome.derivation.steps:
         yield Steps(wording.numbered(outcome.derivation))
 
 

@@ -96,11 +96,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """`svg` is of our own making, with users' text escaped. `words` says the same where no picture can be shown."""
+    """A picture of our own making, with users' text escaped, and the same in Mermaid for Markdown, if it can be."""
 
     svg: str
-    caption: Text
-    words: Sequence["Block"] = ()
+    mermaid: str = ""
 
 
 class Node(NamedTuple):

@@ -96,9 +96,7 @@ def _block(block: d.Block, level: int) -> str:
             rows = "\n".join(f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in block.rows)
             return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody></table></div>'
         case d.Figure():
-            return (
-                f'<figure><div class="wide">{block.svg}</div><figcaption>{_text(block.caption)}</figcaption></figure>'
-            )
+            return f'<figure class="picture">{block.svg}</figure>'
         case d.Graph():
             return f'<figure class="graph wide">{dependencies.svg(block)}</figure>'
         case d.Section():

@@ -1,17 +1,18 @@
 """A document as LaTeX in plain ASCII. It needs only packages that come with LaTeX, so that parts can be pasted."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 
 from formal.language.tree import Expr
 from formal.render import boxes, dependencies
 from formal.render import document as d
+from formal.render.latex_text import escaped, spelt, typewriter
+from formal.render.tikz import tikz
 
 _LINE_EMS = 35
 _PREAMBLE = r"""\documentclass[10pt]{article}
 \usepackage[a4paper,margin=25mm]{geometry}
-\usepackage{amsmath,amssymb,color,graphicx,longtable}
+\usepackage{amsmath,amssymb,color,graphicx,longtable@tikz@}
 \usepackage[hidelinks]{hyperref}
 \setlength{\parindent}{0pt}
 \setlength{\parskip}{3pt}
@@ -28,53 +29,6 @@ _PREAMBLE = r"""\documentclass[10pt]{article}
   \setlength{\lineskip}{3pt}\setlength{\lineskiplimit}{3pt}}\raggedright}{\end{list}}
 """
 _HEADINGS = ("section", "subsection", "subsubsection")
-_CHARACTERS = {
-    **{sign: f"${name}$" for name, (kind, sign) in boxes.SIGNS.items() if kind != "space" and not sign.isascii()},
-    **{character: "\\" + character for character in "#$%&"},
-    "{": r"\{",
-    "}": r"\}",
-    "_": r"\_",
-    "\\": r"\textbackslash{}",
-    "^": r"\^{}",
-    "~": r"\~{}",
-    "`": r"\`{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-    "[": "{[}",
-    "]": "{]}",
-    '"': "''",
-    "“": "``",
-    "”": "''",
-    "‘": "`",
-    "’": "'",
-    "–": "--",
-    "—": "---",
-    "…": r"\dots{}",
-    "§": r"\S{}",
-    "·": r"$\cdot$",
-    "√": r"$\surd$",
-    "°": r"$^\circ$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
-    "æ": r"\ae{}",
-    "′": "$'$",
-    "≔": "$:=$",
-    "⇒": r"$\Rightarrow$",
-    "⇔": r"$\Leftrightarrow$",
-    "←": r"$\leftarrow$",
-    "↔": r"$\leftrightarrow$",
-    "½": "1/2",
-    "\u2002": r"\enskip{} ",
-    "\u2003": r"\quad{} ",
-    **{letter: rf"$\mathbb{{{unicodedata.normalize('NFKC', letter)}}}$" for letter in "ℝℕℤℂℚ"},
-}
-_MARKS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
-)
 
 
 def page(document: d.Document) -> str:
@@ -82,34 +36,10 @@ def page(document: d.Document) -> str:
         rf"\definecolor{{formal{tone}}}{{rgb}}{{{','.join(f'{byte / 255:.2f}' for byte in bytes.fromhex(colour[1:]))}}}"
         for tone, colour in dependencies.COLOURS.items()
     )
-    title = rf"{{\raggedright\LARGE\bfseries {_plain(document.title)}\par}}\medskip"
-    parts = [_PREAMBLE.replace("@colours@", "\n".join(colours)), title, *_blocks(document.blocks, 0), r"\end{document}"]
-    return "\n\n".join(parts) + "\n"
-
-
-def _character(character: str) -> str:
-    if character in _CHARACTERS or character.isascii():
-        return _CHARACTERS.get(character, character)
-    kind, parts = unicodedata.decomposition(character).partition(" ")[0], unicodedata.normalize("NFKD", character)
-    if kind in ("<super>", "<sub>"):
-        return rf"\text{kind[1:-1]}script{{{_plain(parts)}}}"
-    if len(parts) == 2 and parts[0].isascii() and parts[1] in _MARKS:
-        return rf"\{_MARKS[parts[1]]}{{{parts[0]}}}"
-    return _plain(parts) if kind.startswith("<") else rf"\texttt{{U+{ord(character):04X}}}"
-
-
-def _plain(text: str) -> str:
-    return "".join(map(_character, unicodedata.normalize("NFC", d.printable(text))))
-
-
-def _code(text: str) -> str:
-    """The typewriter font has all of ASCII in its usual places."""
-    pieces = (rf"\symbol{{{ord(c)}}}" if c in '\\{}^~_"<>|' else _plain(c) for c in text)
-    broken = (
-        piece + r"\allowbreak{}" * (c in "_/" or k % 30 == 29)
-        for k, (c, piece) in enumerate(zip(text, pieces, strict=True))
-    )
-    return rf"\texttt{{{''.join(broken)}}}"
+    title = rf"{{\raggedright\LARGE\bfseries {escaped(document.title)}\par}}\medskip"
+    body = "\n\n".join([title, *_blocks(document.blocks, 0), r"\end{document}"])
+    preamble = _PREAMBLE.replace("@colours@", "\n".join(colours)).replace("@tikz@", ",tikz" * ("{tikzpicture}" in body))
+    return f"{preamble}\n{body}\n"
 
 
 def _lines(formula: Expr | d.Math) -> list[str]:
@@ -118,11 +48,11 @@ def _lines(formula: Expr | d.Math) -> list[str]:
     lines = []
     for k, row in enumerate(rows):
         text = "{} " * (k > 0) + (boxes.source(row) if len(rows) > 1 else latex)
-        text = re.sub(r"[^\x00-\x7f]", lambda it: rf"\text{{{_character(it[0])}}}", text)
+        text = re.sub(r"[^\x00-\x7f]", lambda it: rf"\text{{{spelt(it[0])}}}", text)
         lines.append(
             rf"\formalfit{{$\displaystyle {text}$}}"
             if boxes.width(row) > 0.75 * _LINE_EMS
-            else rf"$\displaystyle {text}$"
+            else rf"${{\displaystyle {text}}}$"
         )
     return lines
 
@@ -134,13 +64,13 @@ def _text(text: d.Text) -> str:
 def _inline(part: d.Inline) -> str:
     match part:
         case str():
-            return _plain(part)
+            return escaped(part)
         case d.Code():
-            return _code(part.text)
+            return typewriter(part.text)
         case d.Link():
-            return rf"\hyperlink{{{part.anchor}}}{{{_code(part.text)}}}" if part.anchor else _code(part.text)
+            return rf"\hyperlink{{{part.anchor}}}{{{typewriter(part.text)}}}" if part.anchor else typewriter(part.text)
         case d.Badge():
-            return rf"\textcolor{{formal{part.tone}}}{{\textsf{{{_plain(part.text)}}}}}"
+            return rf"\textcolor{{formal{part.tone}}}{{\textsf{{{escaped(part.text)}}}}}"
         case _:
             return "\\\\\n  \\hspace*{1em}".join(_lines(part))
 
@@ -151,7 +81,7 @@ def _list(margin: str, items: Sequence[tuple[str, str]]) -> str:
 
 
 def _step(step: d.NumberedStep) -> tuple[str, str]:
-    formula = "" if step.formula is None else "\\\\*\n  " + _inline(step.formula)
+    formula = "" if step.formula is None else "\\hspace{1em}\n  \\mbox{}" + _inline(step.formula)
     return rf"\small {step.number}", (_text(step.rule) or r"\mbox{}") + formula
 
 
@@ -163,13 +93,13 @@ def _blocks(blocks: Sequence[d.Block], level: int) -> Iterator[str]:
             case d.Display():
                 yield _list("2em", [("", _inline(block.formula))])
             case d.Fields():
-                yield _list("6em", [(rf"\small\itshape {_plain(label)}", _text(text)) for label, text in block.rows])
+                yield _list("6em", [(rf"\small\itshape {escaped(label)}", _text(text)) for label, text in block.rows])
             case d.Steps():
                 yield _list("6em", [_step(step) for step in block.steps])
             case d.Table():
                 yield _table(block)
             case d.Figure():
-                yield from _blocks(block.words, level)
+                yield tikz(block.svg)
             case d.Graph():
                 yield _picture(block)
             case d.Section():
@@ -186,7 +116,7 @@ def _table(table: d.Table) -> str:
     def row(cells: Sequence[str]) -> str:
         return " & ".join(rf"\raggedright\leavevmode {cell}" for cell in cells) + r" \tabularnewline"
 
-    head = row([rf"\textbf{{{_plain(title)}}}" for title in table.header])
+    head = row([rf"\textbf{{{escaped(title)}}}" for title in table.header])
     rows = (row([_text(cell) for cell in cells]) for cells in table.rows)
     return "\n".join(
         [rf"{{\small\begin{{longtable}}{{{columns}}}", head + r" \hline\endhead", *rows, r"\end{longtable}}"]

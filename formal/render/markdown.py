@@ -99,7 +99,7 @@ def _blocks(blocks: Sequence[d.Block], level: int) -> Iterator[str]:
                 ]
                 yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
             case d.Figure():
-                yield from _blocks(block.words, level)
+                yield from [f"```mermaid\n{block.mermaid}\n```"] if block.mermaid else ()
             case d.Graph():
                 yield _mermaid(block)
             case d.Section():
@@ -109,10 +109,14 @@ def _blocks(blocks: Sequence[d.Block], level: int) -> Iterator[str]:
                 yield from _blocks(block.blocks, level + 1)
 
 
+def mermaid_text(text: str) -> str:
+    return re.sub(r"[^\w .,()′…×-]", lambda it: f"#{ord(it[0])};", d.printable(text))
+
+
 def _mermaid(graph: d.Graph) -> str:
     lines = ["```mermaid", "flowchart LR"]
     for k, node in enumerate(graph.nodes):
-        label = re.sub(r"[^\w .-]", lambda it: f"#{ord(it[0])};", d.printable(node.label.text))
+        label = mermaid_text(node.label.text)
         lines += [f'  n{k}["{label}"]:::{node.tone}', *(f"  n{source} --> n{k}" for source in node.sources)]
     lines += [f"  classDef {tone} stroke:{COLOURS[tone]}" for tone in sorted({node.tone for node in graph.nodes})]
     return "\n".join([*lines, "```"])

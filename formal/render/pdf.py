@@ -12,6 +12,7 @@ from formal.runtime.extras import extra
 
 _ASSETS = Path(__file__).with_name("assets")
 _LINE_EMS = 36
+_SANS = 'font-family="Helvetica, Arial, Liberation Sans, Libertinus Serif"'  # the last comes with Typst
 
 
 def pdf(document: d.Document) -> bytes:
@@ -84,7 +85,7 @@ def _block(block: d.Block, level: int) -> str:
             header = _call("", *map(_string, block.header), "")
             return _call("listing", shares, header, *(_text(cell) for row in block.rows for cell in row))
         case d.Figure():
-            return _joined([_call("picture", _string(block.svg)), _call("aside", _text(block.caption))])
+            return _call("picture", _string(re.sub(r'font-family="[^"]*"', _SANS, block.svg)))
         case d.Graph():
             return _call("picture", _string(dependencies.svg(block)))
         case d.Section():

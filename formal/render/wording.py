@@ -1,7 +1,7 @@
 """What is said about a result, once for the terminal and for every kind of report."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
 from formal.kernel.result import Basis, Derivation, Outcome, Repair, Result, Verdict, Witness
@@ -35,9 +35,9 @@ def tally(results: Sequence[Result]) -> str:
     for verdict in filter(verdicts.get, get_args(Verdict)):
         share = "" if expected[verdict] == verdicts[verdict] else f"{expected[verdict]:,} "
         parts.append(f"{verdicts[verdict]:,} {verdict}" + (f" ({share}as expected)" if expected[verdict] else ""))
-    if slips := sum(o.verdict in ("refuted", "undefined") for result in results for o in steps_of(result)):
-        parts.append(counted(slips, "wrong step"))
-    return counted(len(results), "claim") + (": " if parts else "") + ", ".join(parts)
+    slips = sum(step.verdict in ("refuted", "undefined") for result in results for step in steps_of(result))
+    ending = f"; {counted(slips, 'wrong step')}" if slips else ""
+    return counted(len(results), "claim") + (": " if parts else "") + ", ".join(parts) + ending
 
 
 def steps_of(result: Result) -> list[Outcome]:
@@ -77,10 +77,10 @@ def sort_declaration(name: str, type: Type) -> str:
     return f"data {name} = {' | '.join(constructors)}"
 
 
-def evidence(outcome: Outcome) -> Iterator[Field]:
+def evidence(outcome: Outcome, value: Callable[[str], Inline] = Code) -> Iterator[Field]:
     """What came with the verdict on one line, apart from its proof."""
     if outcome.witness:
-        yield from _witness(outcome.witness, outcome)
+        yield from _witness(outcome.witness, outcome, value)
     if outcome.conflict:
         ending = " can never hold" if len(outcome.conflict) == 1 else " cannot hold together"
         yield Field("conflict", [*joined(outcome.conflict, " and "), ending])
@@ -90,19 +90,19 @@ def evidence(outcome: Outcome) -> Iterator[Field]:
         yield Field("note", prose(note))
 
 
-def _witness(witness: Witness, outcome: Outcome) -> Iterator[Field]:
+def _witness(witness: Witness, outcome: Outcome, value: Callable[[str], Inline]) -> Iterator[Field]:
     for name, type in witness.sorts:
         text = sort_declaration(name, type)
         yield Field("with", [Code(text)] if type.kind == "data" else [Code(name), " as ", Code(text)])
     if witness.values:
-        yield Field("at", joined([build("eq", var(name, value.type), value) for name, value in witness.values]))
+        yield Field("at", joined([build("eq", var(name, x.type), x) for name, x in witness.values]))
     if witness.part is not None and outcome.verdict == "undefined":
         yield Field("undefined", [witness.part])
     elif witness.part is not None and not (outcome.line and witness.part is outcome.line.statement):
         yield Field("false", [witness.part])
     labels = ("left side", "right side") if len(witness.sides) == 2 else ("value",) * len(witness.sides)
     for label, side in zip(labels, witness.sides, strict=True):
-        yield Field(label, [Code(side)])
+        yield Field(label, [value(side)])
     if witness.missing is not None:
         yield Field("remedy", ["assume ", witness.missing])
 

@@ -28,7 +28,12 @@
 }
 #let fit(line) = context box(shrunk(line, 128mm, 230mm))
 #let formula(..lines) = lines.pos().join([#linebreak()#h(1em)])
-#let picture(svg) = block(above: 1.2em, context shrunk(image(bytes(svg), format: "svg"), 166mm, 235mm))
+#let picture(svg) = context {
+  let drawing = image(bytes(svg), format: "svg")
+  let size = measure(drawing)
+  let width = size.width * calc.min(0.62, 160mm / size.width, 225mm / size.height)
+  box(baseline: 100%, inset: (right: 4mm, bottom: 3mm), image(bytes(svg), format: "svg", width: width))
+}
 
 #let fields(tone, ..cells) = block(
   width: 100%,
@@ -38,10 +43,9 @@
   },
 )
 
-#let step(number, depth, words, formula) = block(breakable: false, inset: (left: depth * 1.1em), grid(
-  columns: (auto, 1fr), gutter: 0.6em,
-  text(fill: soft, number),
-  if formula == none { words } else { block(words) + block(above: 0.65em, par(formula)) },
+#let step(number, depth, words, formula) = block(inset: (left: depth * 1.1em), par(
+  hanging-indent: 1.6em,
+  text(fill: soft, number) + h(0.9em) + words + h(1em, weak: true) + "\u{200b}" + formula,
 ))
 
 #let listing(shares, header, ..cells) = text(size: 0.93em, table(
