@@ -23,7 +23,7 @@ from formal.language.build import (
     rebuild,
 )
 from formal.language.sizes import at_least
-from formal.language.substitution import rename
+from formal.language.substitution import instantiate, rename
 from formal.language.tree import FALSE, INT, ONE, TRUE, Expr, Operand, Type, conjuncts, fresh, num
 
 _WIDER = {
@@ -298,7 +298,9 @@ def definedness(e: Expr) -> Expr:
         return all_of(*map(definedness, args[:-1]), order, build("defined", e))
     if e.bound:
         return _finite_binder(e)
-    unfolds = build("defined", e) if op == "apply" and args[0].op in ("rec", "fun") else TRUE
+    unfolds = build("defined", e) if op == "apply" and args[0].op == "rec" else TRUE
+    if op == "apply" and args[0].op == "fun":
+        unfolds = definedness(instantiate(args[0], *map(unguarded, args[1:])))
     return all_of(*map(definedness, args), domain(rebuild(e, map(unguarded, args))), unfolds)
 
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from formal.language.build import all_of, build, eq, le, lt, negate, one_like, rebuild, times, zero_like
 from formal.language.definedness import definedness, domain
+from formal.language.lowering import reduced
 from formal.language.sizes import at_least, size
 from formal.language.substitution import canonical, instantiate, rename, substitute, transform, unroll
 from formal.language.tree import FALSE, TRUE, Expr, subterms
@@ -17,9 +18,28 @@ def is_call(e: Expr) -> bool:
     return e.op == "apply" and e.args[0].op == "rec"
 
 
+def _applied(e: Expr) -> Expr:
+    def visit(node: Expr) -> Expr:
+        if node.op == "rec" or "fun" not in node.ops:
+            return node
+        if node.op == "apply" and node.args[0].op in ("fun", "if"):
+            return reduced(node)
+        if node not in done:
+            done[node] = rebuild(node, map(visit, node.args))
+        return done[node]
+
+    done: dict[Expr, Expr] = {}
+    return visit(e)
+
+
+def body_of(call: Expr) -> Expr:
+    """A call with its definition put in once, and any functions among its arguments applied. It may hold `given`."""
+    return _applied(unroll(call))
+
+
 def may_call(call: Expr) -> Expr:
     """That the arguments of a call are defined, and have the types of the parameters."""
-    return all_of(*map(definedness, call.args[1:]), domain(call))
+    return _applied(all_of(*map(definedness, call.args[1:]), domain(call)))
 
 
 def open_subterms(*roots: Expr) -> Iterator[Expr]:
@@ -199,7 +219,7 @@ def element_apart(fold: Expr) -> tuple[Expr, Expr] | None:
 def ways(e: Expr) -> list[tuple[Expr, Expr]]:
     """Conditions, each with a value that is defined and equal to `e` wherever it holds and `e` is defined."""
     if is_call(e):
-        return [(TRUE, unroll(e))]
+        return [(TRUE, body_of(e))]
     if e.op in RANGES:
         low, high = e.args[:2]
         ends = [(eq(low, high), instantiate(e, low)), last_apart(e)]

@@ -93,6 +93,8 @@ def _by_values(goal: Goal, prove: Prove) -> Proof | None:
 
 
 def by_cases(goal: Goal, prove: Prove) -> Proof | None:
+    if not plausible(goal):
+        return None
     return _by_branches(goal, prove) or _by_values(goal, prove) or _by_disjunction(goal, prove)
 
 

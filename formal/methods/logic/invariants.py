@@ -110,7 +110,7 @@ class _Sieve:
         self.assumed = {guess: fresh("assumed", BOOL) for guess in guesses}
         problem = Problem()
         for fact, reason in (smt.givens(goal) | dict.fromkeys(context, Reason())).items():
-            problem.add(fact, reason)
+            problem.add(fact, reason, is_root=fact.op != "defined")
         shown = [unrolling.tidy(substitute(guess, {m: at})) for guess in guesses]
         for guess, formula in zip(guesses, shown, strict=True):
             plain = formula.ops.isdisjoint(("forall", "exists"))

@@ -7,6 +7,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import negate
 from formal.language.definedness import definedness
 from formal.language.tree import Expr, conjuncts
+from formal.methods.search import plausible
 from formal.symbolic.smt import elementary
 from formal.symbolic.smt.instances import Problem, Reason
 from formal.symbolic.smt.polynomial import is_nonlinear, relaxed
@@ -29,7 +30,7 @@ def problem_of(goal: Goal) -> Problem:
     problem = Problem()
     problem.add(negate(goal.statement), Reason("suppose not", negate(goal.statement)))
     for fact, reason in givens(goal).items():
-        problem.add(fact, reason)
+        problem.add(fact, reason, is_root=fact.op != "defined" or "rec" not in fact.ops)
     return problem
 
 
@@ -100,8 +101,8 @@ def refute(problem: Problem, rounds: int, effort: int) -> list[Reason] | None:
 def prepared(goal: Goal, prove: Prove) -> Proof | None:
     """Z3 with constants for what exists, chosen instances, folds unrolled, and the dearer facts."""
     problem = problem_of(goal)
-    found = refute(problem, 3, _USUAL_EFFORT)
-    if found is None and not goal.ops.isdisjoint(("forall", "exists")):
+    found = refute(problem, 1 if "rec" in goal.statement.ops else 3, _USUAL_EFFORT)
+    if found is None and not goal.ops.isdisjoint(("forall", "exists")) and "rec" not in goal.ops:
         whole = givens(goal) | {negate(goal.statement): Reason()}
         found = _by_default(dict.fromkeys(with_facts(whole), Reason()) | whole, _USUAL_EFFORT // 2)
     return None if found is None else _proof(goal, found)
@@ -109,6 +110,8 @@ def prepared(goal: Goal, prove: Prove) -> Proof | None:
 
 def at_length(goal: Goal, prove: Prove) -> Proof | None:
     """The same with more rounds and more effort, and then Z3's other procedures."""
+    if not plausible(goal):
+        return None
     problem = problem_of(goal)
     if is_nonlinear(problem.formulas()) and (found := _by_nlsat(problem.ground, _DEAR_EFFORT)) is not None:
         return _proof(goal, found)

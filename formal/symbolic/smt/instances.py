@@ -4,20 +4,20 @@ Z3 alone is lost where quantifiers alternate, where a variable occurs only in ar
 instances are not linear. Each step here keeps a problem that has a model satisfiable, so `unsat` stays a proof.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import combinations, islice, product
+from itertools import combinations, islice
 from typing import NamedTuple
 
-from formal.language.build import all_of, any_of, build, construct, implies, le, lt, ne, negate
+from formal.language.build import all_of, any_of, build, implies, negate
 from formal.language.definedness import definedness
 from formal.language.sizes import size
 from formal.language.substitution import rename, substitute
-from formal.language.tree import BOOL, NAT, ONE, POSITIVE, TRUE, ZERO, Expr, Type, conjuncts, fresh, subterms, variables
+from formal.language.tree import BOOL, TRUE, Expr, conjuncts, fresh
 from formal.symbolic import unrolling
 from formal.symbolic.smt import elementary, relations
-from formal.symbolic.smt.numbers import constant, degree
+from formal.symbolic.smt.choices import Terms
+from formal.symbolic.smt.numbers import constant
 from formal.symbolic.smt.solver import atoms_of, with_facts
 
 _MAX_INSTANCES = 80  # of one formula in one round
@@ -46,68 +46,12 @@ class _Universal:
     done: set[tuple[Expr, ...]] = field(default_factory=set)
 
 
-def _alternates(e: Expr, asserted: bool = True) -> bool:
-    """Whether a formula says that something exists."""
-    if e.ops.isdisjoint(_QUANTIFIERS):
-        return False
-    if e.op == "iff" or e.op == ("exists" if asserted else "forall"):
-        return True
-    return any(_alternates(arg, asserted != (e.op in ("not", "implies") and not k)) for k, arg in enumerate(e.args))
-
-
-def _places(e: Expr) -> Iterator[tuple[Hashable, Expr]]:
-    """The arguments of an uninterpreted term, each with a key that says where it stands."""
-    if e.op == "apply":
-        yield from (((e.args[0], k), arg) for k, arg in enumerate(e.args[1:]))
-    elif e.op == "entry":
-        for a in subterms(e.args[0]):
-            if a.op in ("var", "apply") and a.type.is_array:
-                yield (a if a.op == "var" else a.args[0], "of"), a
-                yield from (((a if a.op == "var" else a.args[0], "index"), i) for i in e.args[1:] if i is not ONE)
-        yield "index", e.args[1]
-    elif e.op == "in":
-        yield from ((("in", e.args[0].type.base), e.args[0]), (("set", e.args[1].type.base), e.args[1]))
-    elif e.op in ("card", "select", "is", "det", "inv", "exp", "log", "sin", "cos", "sqrt", "factorial", "floor"):
-        yield e.op, e.args[0]
-
-
-def _solved(arg: Expr, x: Expr, value: Expr) -> Expr | None:
-    """The `x` for which `arg` is `value`, if `arg` is `x` shifted or scaled."""
-    while arg is not x:
-        inside = [x in part.free for part in arg.args]
-        if inside.count(True) != 1 or arg.op not in ("add", "sub", "neg", "mul", "div", "integer"):
-            return None
-        k = inside.index(True)
-        other = arg.args[k - 1]
-        if arg.op in ("mul", "div"):
-            if not constant(other) or (arg.op, k) == ("div", 1) or arg.type.is_array:
-                return None
-            value = value / other if arg.op == "mul" else value * other
-        elif arg.op != "integer":
-            value = (
-                -value
-                if arg.op == "neg"
-                else value - other
-                if arg.op == "add"
-                else other - value
-                if k
-                else value + other
-            )
-        arg = arg.args[k]
-    return size(value) if value.type.kind == "int" and value.op in ("add", "sub") else value
-
-
-def _fits(value: Expr, type: Type) -> bool:
-    return value.type.base == type.base or (value.type.kind, type.kind) == ("int", "real")
-
-
 class Problem:
     """Ground formulas, and the quantified ones from which `grow` draws more."""
 
     def __init__(self) -> None:
         self.ground: dict[Expr, Reason] = {}
         self.universals: list[_Universal] = []
-        self.rounds = 0
         self._added: set[Expr] = set()
         self._sources: dict[Reason, Reason] = {}
         self._unrolled: set[Expr] = set()
@@ -205,49 +149,62 @@ class Problem:
         """Adds the dearer facts about the atoms so far."""
         atoms = atoms_of(self._roots)
         equations = [e for e in unrolling.open_subterms(*self._roots) if e.op == "eq" and e.args[0].type.is_array]
-        found = [fact for e in (*atoms, *equations) for fact in relations.facts(e)]
-        pairs = (pair for pair in combinations([e for e in atoms if e.op in relations.COMPARED], 2))
+        entries = any("entry" in e.ops for e in (*self._roots, *(universal.body for universal in self.universals)))
+        found = [fact for e in (*atoms, *equations[: _MAX_PAIRS * entries]) for fact in relations.facts(e)]
+        pairs = combinations([e for e in atoms if e.op in relations.COMPARED][:24], 2)
         related = [(s, t) for s, t in pairs if s.op == t.op and relations.between_atoms(s, t)]
-        norms = [pair for pair in related if pair[0].op == "norm"]
-        others = sorted(
-            (pair for pair in related if pair[0].op != "norm"), key=lambda p: p[0].args[:-1] != p[1].args[:-1]
-        )
-        for s, t in (*norms[: 4 * _MAX_PAIRS], *others[:_MAX_PAIRS]):
+        for s, t in sorted(related, key=lambda pair: pair[0].args[:-1] != pair[1].args[:-1])[:_MAX_PAIRS]:
             found += relations.between_atoms(s, t)
             if s.op in unrolling.RANGES and (gap := size(s.args[1] - t.args[1]).value) in (1, -1):
                 self.unroll([s if gap == 1 else t])
         for fact in found:
-            self.add(fact, Reason("a standard fact", fact), "norm" not in fact.ops or "limit" in fact.ops)
+            self.add(fact, Reason("a standard fact", fact))
+        for fact in relations.distances([e for e in atoms if e.op in ("norm", "entry")], equations):
+            self.add(fact, Reason("a fact of distances", fact), False)
 
     def grow(self) -> bool:
         """One more round of facts and instances. False if there is nothing to add."""
         before = len(self.ground), len(self.universals)
-        self.relate()
         self.instantiate()
+        self.relate()
         self.unroll_calls()
         return before != (len(self.ground), len(self.universals)) and len(self.ground) < _MAX_FORMULAS
 
     def instantiate(self) -> None:
         self.formulas()
-        terms = _Terms(self)
+        bodies = [(universal.bound, universal.body) for universal in self.universals]
+        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary)
         for universal in self.universals[:]:
-            if any(not x.type.free.isdisjoint(universal.bound) or x.type.kind == "function" for x in universal.bound):
+            bound, body = universal.bound, universal.body
+            if any(not x.type.free.isdisjoint(bound) or x.type.kind == "function" for x in bound):
                 continue
-            new = (values for values in terms.choices(universal) if values not in universal.done)
-            for values in list(islice(new, _MAX_INSTANCES)):
+            new = (values for values in terms.choices(bound, body, not universal.done) if values not in universal.done)
+            for values in list(islice(_distinct(new), _MAX_INSTANCES)):
                 universal.done.add(values)
-                typed = all_of(*(elementary.belongs(t, x.type) for x, t in zip(universal.bound, values, strict=True)))
-                instance = substitute(universal.body, dict(zip(universal.bound, values, strict=True)))
-                reason = Reason("in particular", instance) if universal.reason.rule else Reason()
+                typed = (
+                    elementary.belongs(t, x.type) for x, t in zip(bound, values, strict=True) if not _is_typed(t, x)
+                )
+                instance = substitute(body, dict(zip(bound, values, strict=True)))
+                reason = Reason("in particular", instance) if universal.reason.rule else _SILENT
                 if reason.rule and reason not in self._sources and reason != universal.reason:
                     self._sources[reason] = universal.reason
-                self.add(
-                    implies(
-                        all_of(universal.switch, elementary.may_stand_in(universal.body, *values), typed), instance
-                    ),
-                    reason,
-                )
-        self.rounds += 1
+                guard = all_of(universal.switch, elementary.may_stand_in(body, *values), *typed)
+                self.add(implies(guard, instance), reason)
+        for rule, bound_on_it in terms.constraints:
+            self.add(bound_on_it, Reason(rule, bound_on_it), False)
+
+
+def _distinct(choices: Iterable[tuple[Expr, ...]]) -> Iterator[tuple[Expr, ...]]:
+    seen = set()
+    for values in choices:
+        if values not in seen:
+            seen.add(values)
+            yield values
+
+
+def _is_typed(value: Expr, x: Expr) -> bool:
+    """Whether the facts about a term already say that it has the type of `x`."""
+    return value.type == x.type and value.op in ("var", "apply")
 
 
 def _opened(quantifier: Expr, asserted: bool) -> tuple[tuple[Expr, ...], Expr]:
@@ -271,105 +228,3 @@ def _has_known_end(e: Expr) -> bool:
     return end is not None and (
         unrolling.tidy(end).op in ("construct", "set") or (constant(end) or 0) > 0 or constant(end) == 0
     )
-
-
-class _Terms:
-    """The ground terms of a problem, by the places where they stand, and the instances that they suggest."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.terms = list(dict.fromkeys(unrolling.open_subterms(*problem.ground, *problem.quantified())))
-        self.variables = [e for e in self.terms if e.op == "var" and e not in problem._auxiliary]
-        self.at: dict[Hashable, dict[Expr, None]] = defaultdict(dict)
-        for e in self.terms:
-            for place, arg in _places(e):
-                self.at[place][arg] = None
-        self.numbers: dict[str, Expr] = {}
-
-    def choices(self, universal: _Universal) -> Iterator[tuple[Expr, ...]]:
-        parts = list(subterms(universal.body))
-        inner = {x for e in parts for x in e.bound}.union(universal.bound)
-        for pattern in parts:
-            if pattern.op == "apply" and len(universal.bound) > 1 and set(universal.bound) <= set(pattern.args):
-                places = [pattern.args.index(x) for x in universal.bound]
-                for e in self.terms:
-                    if e.op == "apply" and e.args[0] is pattern.args[0]:
-                        values = tuple(e.args[k] for k in places)
-                        yield from [values] * all(map(_fits, values, (x.type for x in universal.bound)))
-        domains = [self._domain(x, universal, parts, inner) for x in universal.bound]
-        # The oldest terms first, and evenly for all the variables.
-        for width in range(1, max(map(len, domains), default=1) + 1):
-            if width ** len(domains) > 64 * _MAX_INSTANCES:
-                return
-            yield from product(*(domain[:width] for domain in domains))
-
-    def _domain(self, x: Expr, universal: _Universal, parts: list[Expr], inner: set[Expr]) -> list[Expr]:
-        found: list[Expr | None] = []
-        places = [(place, arg) for e in parts for place, arg in _places(e) if arg.free & inner == {x}]
-        for place, arg in places:
-            found += [
-                _solved(arg, x, value) for value in self.at.get(place, ()) if arg.type.is_array == value.type.is_array
-            ]
-        alternates = _alternates(universal.body)
-        if x.type.is_real:
-            sides = [e.args[e.args[0] is x] for e in parts if e.op in ("eq", "le", "lt") and x in e.args]
-            sides = [side for side in sides if side.free.isdisjoint(inner)]
-            if not places and alternates:
-                found += [self._large() if x.type.kind == "int" else self._small()]
-                found += [*sides, *self.variables][:6] if not self.problem.rounds else []
-                found += [self._large()] if x.type.kind == "real" and not self._is_tolerance(x, parts) else []
-            elif not places:
-                found += [*sides, *self.variables, ZERO, ONE][:12]
-            elif not any(found):
-                found += sides or [ZERO, ONE]
-            if x.type.kind == "int" and places and any(map(_alternates, (u.body for u in self.problem.universals))):
-                found.append(self._large())
-        elif not places or not any(found):
-            found += [e for e in self.terms if e.type.kind == x.type.kind and e.op != "if"][:24]
-            found += [construct(x.type, name) for name, fields in x.type.constructors if not fields]
-            if x.type.kind == "sort" and not any(e and _fits(e, x.type) for e in found):
-                found.append(fresh(x.name, x.type))
-        return [e for e in dict.fromkeys(found) if e and _fits(e, x.type)]
-
-    def _is_tolerance(self, x: Expr, parts: list[Expr]) -> bool:
-        return x.type.refinement == "positive" or lt(0, x) in parts or le(x, 0) in parts
-
-    def _small(self) -> Expr:
-        """A positive number well below every gap in sight that is not 0: whatever an ε is meant to be, this will do."""
-        if "small" not in self.numbers:
-            small = self.numbers["small"] = self._auxiliary("η", POSITIVE)
-            roots = list(unrolling.open_subterms(*self.problem._roots))
-            reals = [x for x in self.variables if x.type.kind == "real"]
-            comparisons = [e for e in roots if e.op in ("eq", "lt", "le") and {"real"} <= {a.type.kind for a in e.args}]
-            gaps = [e.args[0] - e.args[1] for e in comparisons if e.free.isdisjoint(self.problem._auxiliary)]
-            gaps = [ONE, *reals[:8], *reals[8:][-16:], *(gap for gap in gaps[:12] if gap.type.is_real)]
-            bounds = [implies(ne(gap, 0), le(8 * small, build("abs", gap))) for gap in gaps]
-            if self._multiplies():
-                weight = sum((build("abs", x) for x in reals[:6]), start=ONE)
-                bounds += [implies(lt(0, x), le(8 * small * weight, x)) for x in reals[:8]]
-            for bound in bounds:
-                self.problem.add(bound, Reason(f"take {small} > 0 so small that", bound), False)
-        return self.numbers["small"]
-
-    def _large(self) -> Expr:
-        """A natural number beyond every threshold in sight."""
-        if "large" not in self.numbers:
-            large = self.numbers["large"] = self._auxiliary("M", NAT)
-            numbers = [x for x in variables(*self.problem.ground, *self.problem.quantified()) if x.type.is_real]
-            bounds = [lt(1, large), *(lt(x + 1, large) for x in numbers if x is not large)]
-            if any(e.op == "div" and constant(e.args[1]) is None for e in self._parts()):
-                bounds += [implies(lt(0, x), lt(8, large * x)) for x in numbers if x.type.kind == "real"][:12]
-            for bound in bounds:
-                self.problem.add(bound, Reason(f"take {large} so large that", bound), False)
-        return self.numbers["large"]
-
-    def _auxiliary(self, name: str, type: Type) -> Expr:
-        number = fresh(name, type)
-        self.problem._auxiliary.add(number)
-        return number
-
-    def _parts(self) -> Iterator[Expr]:
-        return subterms(*self.problem._roots, *(universal.body for universal in self.problem.universals))
-
-    def _multiplies(self) -> bool:
-        return any(e.op in ("mul", "pow") and e.type.is_real and degree(e) > 1 for e in self._parts())

@@ -3,6 +3,7 @@
 Like those, they are true in the total reading, also where their terms are undefined.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -25,7 +26,7 @@ from formal.language.build import (
 )
 from formal.language.definedness import definedness, scope, unguarded
 from formal.language.sizes import size
-from formal.language.substitution import instantiate, rename, unroll
+from formal.language.substitution import instantiate, rename
 from formal.language.tree import INT, ONE, POSITIVE, TRUE, Expr, fresh
 from formal.symbolic import unrolling
 from formal.symbolic.smt.elementary import belongs, iff, may_stand_in, some_term
@@ -41,10 +42,10 @@ def _defined(e: Expr) -> Expr:
 def one_step(e: Expr) -> tuple[Expr, ...]:
     """What one step of a fold says of it, or of its being defined."""
     if e.op == "defined":
-        return (iff(e, all_of(unrolling.may_call(e.body), unrolling.tidy(definedness(unroll(e.body))))),)
+        return (iff(e, all_of(unrolling.may_call(e.body), unrolling.tidy(definedness(unrolling.body_of(e.body))))),)
     if unrolling.is_call(e):
         # The result type was shown only for the definition as written, which is defined in fewer places than this.
-        value = unrolling.tidy(unguarded(unroll(e)))
+        value = unrolling.tidy(unguarded(unrolling.body_of(e)))
         typed = TRUE if e.type == e.type.base else belongs(value, e.type)
         return implies(all_of(_defined(e), typed), eq(e, value)), *one_step(_defined(e))
     ends = may_stand_in(e, *e.args[:-1])
@@ -80,37 +81,36 @@ def _termwise(s: Expr, t: Expr) -> Iterator[Expr]:
         yield implies(all_of(*map(eq, s.args[:-1], t.args[:-1])), any_of(wholes, exception))
 
 
-def _ends(e: Expr) -> tuple[Expr, Expr]:
-    """The two points whose distance a norm is."""
-    a = e.args[0]
+def _ends(a: Expr) -> tuple[Expr, Expr]:
+    """The two points whose distance is the norm of `a`."""
     return (a.args[0], a.args[1]) if a.op == "sub" else (a, build("zeros", *a.type.sizes))
 
 
-def _distance(x: Expr, y: Expr) -> Expr:
-    return build("norm", x if y.op == "zeros" else y if x.op == "zeros" else x - y)
-
-
-def _norms(s: Expr, t: Expr) -> Iterator[Expr]:
-    for a, b in (_ends(s), _ends(s)[::-1]):
-        for c, d in (_ends(t), _ends(t)[::-1]):
-            if a is c and b is d:
-                yield eq(s, t)
-            elif a is c:
-                third = _distance(b, d)
-                yield all_of(le(third, s + t), le(s, third + t), le(t, third + s))
+def distances(atoms: list[Expr], equations: list[Expr]) -> Iterator[Expr]:
+    """The laws of a metric, on the norms among the atoms, and on the distances of the points in an equation."""
+    norms = [e for e in atoms if e.op == "norm"]
+    norms += [build("norm", e.args[0] - e.args[1]) for e in equations] if norms else []
+    lengths: dict[Expr, dict[Expr, Expr]] = defaultdict(dict)
+    for e in norms[:40]:
+        a, b = _ends(e.args[0])
+        if b in lengths[a]:
+            yield from [eq(e, lengths[a][b])] * (e is not lengths[a][b])
+            continue
+        yield iff(eq(e, 0), eq(a, b))
+        for c in (c for c in lengths[a] if c in lengths[b]):
+            s, t = lengths[a][c], lengths[b][c]
+            yield all_of(le(e, s + t), le(s, e + t), le(t, e + s))
+        lengths[a][b] = lengths[b][a] = e
+        for i, j in dict.fromkeys(x.args[1:] for x in atoms if x.op == "entry" and x.args[0] in (a, b)):
+            yield le(build("abs", entry(e.args[0], i, j)), e)
 
 
 def _norm(e: Expr) -> Iterator[Expr]:
     a = e.args[0]
-    if a.op == "sub":
-        yield all_of(eq(e, build("norm", a.args[1] - a.args[0])), iff(eq(e, 0), eq(*a.args)))
-    elif a.op == "add":
+    if a.op == "add":
         yield le(e, build("norm", a.args[0]) + build("norm", a.args[1]))
     elif a.op in ("scale", "neg"):
         yield eq(e, build("norm", a.body) * (build("abs", a.args[0]) if a.op == "scale" else ONE))
-    if a.type.is_vector:
-        i = fresh("i", INT)
-        yield forall([i], le(build("abs", entry(a, i)), e))
 
 
 def _arrays_differ(e: Expr) -> Expr:
@@ -171,17 +171,20 @@ def facts(e: Expr) -> tuple[Expr, ...]:
     inner = e.body if e.op == "defined" else e
     if inner.op in ("limit", "escape") and "apply" in inner.ops and inner.body.type.kind != "complex":
         return tuple(_limit(inner))
+    if e.op == "entry" and e.args[0].op == "matmul" and e.args[0].rows is e.args[0].columns is ONE:
+        left, right = e.args[0].args
+        return le(
+            build("abs", e), build("norm", left.args[0] if left.op == "transpose" else left) * build("norm", right)
+        ), *_entry(e)
     return tuple(_norm(e) if e.op == "norm" else _entry(e) if e.op == "entry" else ())
 
 
-COMPARED = frozenset((*unrolling.RANGES, *unrolling.OVER_SETS, "norm", "pow"))
+COMPARED = frozenset((*unrolling.RANGES, *unrolling.OVER_SETS, "pow"))
 
 
 @lru_cache(maxsize=4096)
 def between_atoms(s: Expr, t: Expr) -> tuple[Expr, ...]:
     """What relates two atoms with one operation."""
-    if s.op == "norm":
-        return tuple(_norms(s, t)) if s.args[0].type.base == t.args[0].type.base else ()
     if s.op == "pow":
         (x, p), (y, q) = s.args, t.args
         gap = size(p - q).value if x is y and p.type.kind == q.type.kind == "int" and s.type.is_real else None

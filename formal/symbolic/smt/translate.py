@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from formal.language.build import all_of, build, eq, implies, ite, le, lt
 from formal.language.definedness import definedness, unguarded
+from formal.language.lowering import reduced
 from formal.language.substitution import canonical
 from formal.language.tree import HALF, INT, REAL, TRUE, ZERO, Expr, Type, num, subterms
 from formal.symbolic.smt import elementary
@@ -200,6 +201,8 @@ def _application(e: Expr) -> Piece | None:
     f, *args = e.args
     if f.type.parts[-1].base != e.type.base:
         return None
+    if f.op == "fun" and elementary.may_stand_in(f, *args) is TRUE:
+        return term_as(unguarded(reduced(e)), e.type)
     values = map(term_as, args, f.type.parts)
     if f.op == "var" and not _is_bound(f):
         return _noting(e, call(function(f), *values))
