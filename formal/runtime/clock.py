@@ -12,11 +12,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType
 from typing import TypeVar
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.01
+_IMPORT_LOCKS = getattr(sys.modules["_frozen_importlib"], "_module_locks", ())
 
 
 class OutOfTime(BaseException):
@@ -29,7 +29,7 @@ class _Clock:
         self.interrupts: list[Callable[[], object]] = []
         self.cuts = 0
         self.excused = 0.0
-        self.outermost: FrameType | None = None
+        self.outer_imports = 0
         self.thread = 0
         self.watched = False
         self.running = threading.Event()
@@ -38,10 +38,8 @@ class _Clock:
         return time.process_time() - self.excused
 
     def importing(self) -> bool:
-        frame = sys._current_frames().get(self.thread)
-        while frame and frame is not self.outermost and frame.f_code.co_name != "_find_and_load":
-            frame = frame.f_back
-        return frame is not None and frame is not self.outermost
+        # Each import in progress holds a lock. Walking the frames of a running thread instead can read freed memory.
+        return len(_IMPORT_LOCKS) > self.outer_imports
 
     def watch(self) -> None:
         late = None
@@ -92,7 +90,7 @@ def within(seconds: float, work: Callable[[], T]) -> T | None:
         threading.Thread(target=_clock.watch, daemon=True).start()
     depth, interrupts = len(_clock.deadlines), len(_clock.interrupts)
     if not depth:
-        _clock.thread, _clock.outermost = threading.get_ident(), sys._getframe()
+        _clock.thread, _clock.outer_imports = threading.get_ident(), len(_IMPORT_LOCKS)
         _clock.running.set()
     try:
         try:
