@@ -16,6 +16,8 @@ _PUBLIC = {
     "load_ipython_extension": "formal.integrations.jupyter",
     "report": "formal.reporting",
     "verify": "formal.api",
+    "compare": "formal.conformance.comparison",
+    "to_numpy": "formal.conformance.code",
     "SimilarityField": "formal.similarity.fields",
     "probe": "formal.similarity.probing",
     "rank": "formal.similarity.ranking",

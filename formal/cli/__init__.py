@@ -12,6 +12,7 @@ COMMANDS = (
     "verify",
     "report",
     "compare",
+    "code",
     "check",
     "run",
     "diff",

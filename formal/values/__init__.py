@@ -82,6 +82,9 @@ def told_apart(sides: tuple[Expr, ...], point: Mapping[Expr, Value]) -> tuple[st
         except (Undefined, Unknown):
             break
         texts = tuple(run.do(text, value, digits) for value in found)
+        if not any(mark in side for side in texts for mark in ".e"):
+            return texts
+        texts = tuple(run.do(text, value, digits, True) for value in found)
         if "…" not in "".join(texts) or run.do(_look_different, *found, digits):
             return texts
         shown = shown or texts

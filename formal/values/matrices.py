@@ -220,10 +220,25 @@ def is_symmetric(a: Matrix) -> bool:
 
 
 def is_positive(a: Matrix, strictly: bool) -> bool:
-    """Whether `a` is symmetric and positive (semi)definite: no sum of its principal minors of one size is negative."""
+    """Whether `a` is symmetric and positive (semi)definite.
+
+    Positive pivots pass the question to their Schur complement. In what is left, no sum of the principal minors of one
+    size may be negative.
+    """
 
     def minors() -> bool:
-        return every(lambda total: sign(total) >= strictly, _characteristic(a)[0])
+        rows = a.rows
+        spend(len(rows) ** 3 // 16)
+        while rows and _is_pivot(rows[0][0]):
+            if sign(rows[0][0]) < 0:
+                return False
+            (pivot, *top), *rest = rows
+            rows = [
+                [x - share * y for x, y in zip(row[1:], top, strict=True)]
+                for row in rest
+                for share in [divide(row[0], pivot)]
+            ]
+        return not rows or every(lambda total: sign(total) >= strictly, _characteristic(Matrix(rows))[0])
 
     return a.shape[0] == a.shape[1] and every(lambda test: test(), (lambda: is_symmetric(a), minors))
 

@@ -189,7 +189,7 @@ def _write(x: Value, type: Type, concrete: Callable[[Type], Type]) -> Expr:
         parts = (part for _, part in type.fields(x.constructor))
         return construct(known, x.constructor, *(_write(*pair, concrete) for pair in zip(x.fields, parts, strict=True)))
     if not isinstance(x, Table):
-        e = literal(x, known)
+        e = literal(x, known, decimals=True)
         return e.body if e.op == "complex" else e
     xs = parameters(known)
     cells = [

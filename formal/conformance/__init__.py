@@ -1,0 +1,1 @@
+"""A user's code against a formula, and code from a formula."""
