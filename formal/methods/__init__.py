@@ -62,6 +62,13 @@ def _is_complex(goal: Goal) -> bool:
 
 
 _SPECIAL = frozenset(("factorial", "binomial", "pow", "pi", "series"))
+
+
+def _denies(names: str) -> Callable[[Goal], bool]:
+    tops = names.split()
+    return lambda goal: goal.statement.op == "not" and goal.statement.body.op in tops
+
+
 _FOLDS = operations.FINITE | {"apply"}
 
 
@@ -79,6 +86,7 @@ METHODS = (
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
+    Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),

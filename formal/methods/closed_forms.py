@@ -92,7 +92,8 @@ class Evaluation:
         if found is None or found.value is None:
             self.undefined |= found is not None and not where and not moving
             return term
-        return convert(found.value, e.type)
+        # A sum of integers may have a closed form such as n (n + 1) / 2, which is whole without being typed so.
+        return found.value if e.type.kind == "int" else convert(found.value, e.type)
 
     def _closed_form(self, term: Expr, where: Where, moving: bool) -> ClosedForm | None:
         if term.op not in self.ops:

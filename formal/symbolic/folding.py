@@ -21,8 +21,9 @@ def _is_negated(e: Expr) -> bool:
 def negative(e: Expr) -> Expr:
     if e.op == "neg":
         return e.args[0]
-    if e.op in ("mul", "div") and (e.args[0].op == "num" or _is_negated(e.args[0])):
-        return (product if e.op == "mul" else quotient)(negative(e.args[0]), e.args[1])
+    if e.op in ("mul", "div"):
+        first = negative(e.args[0])
+        return e.args[1] if first is ONE and e.op == "mul" else build(e.op, first, e.args[1])
     return -e
 
 
@@ -52,8 +53,8 @@ def product(left: Operand, right: Operand) -> Expr:
             return product(a.data * b.args[0].data, b.args[1])
         if a.data in (0, 1, -1):
             return ZERO if a is ZERO else b if a is ONE else negative(b)
-    if a.op == "neg" or b.op == "neg":
-        return negative(product(a.args[0], b) if a.op == "neg" else product(a, b.args[0]))
+    if b.op == "neg":
+        return product(negative(a), b.args[0])
     if a.op == "div" and a.args[0] is ONE:
         return quotient(b, a.args[1])
     return quotient(a, b.args[1]) if b.op == "div" and b.args[0] is ONE else a * b

@@ -1,7 +1,7 @@
 """Asymptotic series in a variable X that tends to infinity, with error terms.
 
 A monomial is a product of real powers of X, of its iterated logarithms, and of exponentials of large monomials, so any
-two can be compared. Coefficients are expressions in the parameters. They may also hold `Wobbles`: quantities that change
+two can be compared. Coefficients are expressions in the parameters. They may also hold `Wobbles`: quantities that vary
 with X but stay bounded. Nothing divides by a coefficient, or takes its sign, before `Scalars` has shown that sign.
 """
 
@@ -41,7 +41,7 @@ class Scalars(Protocol):
     def holds(self, formula: Expr, *where: Expr) -> bool: ...
 
 
-# The exponent of each generator: the integer k stands for the k-th iterated logarithm of X, a monomial for its exponential.
+# The exponent of each generator: an integer k stands for the k-th iterated logarithm of X, a monomial for its exp.
 Monomial = frozenset[tuple["int | Monomial", Expr]]
 Term = tuple[Monomial, Expr]
 UNIT: Monomial = frozenset()

@@ -1,7 +1,8 @@
 """Guessing antiderivatives. Nothing here is trusted: whoever uses a guess differentiates it back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from math import lcm
 
 from formal.language.build import build
@@ -11,15 +12,24 @@ from formal.language.tree import HALF, ONE, PI, POSITIVE, REAL, ZERO, Expr, fres
 from formal.methods.calculus.context import Context
 from formal.methods.calculus.partial_fractions import Hump, partial_fractions
 from formal.methods.calculus.parts import Pair, over, times
-from formal.methods.calculus.polynomials import atoms, coefficients, from_coefficients, is_rational_in, linear, rank
+from formal.methods.calculus.polynomials import (
+    atoms,
+    coefficients,
+    factorised,
+    from_coefficients,
+    is_arithmetic,
+    is_rational_in,
+    linear,
+    rank,
+)
 from formal.methods.calculus.terms import Product, Terms, natural
 from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 
-_MOST_CALLS = 60
 _DEEPEST = 7
 _INVERSE_FUNCTIONS = frozenset(("log", "atan", "asin", "acos", "asinh", "acosh", "atanh", "erf"))
+_UNDONE = {"log": "exp", "atan": "tan", "asin": "sin", "acos": "cos", "asinh": "sinh"}
 _CIRCULAR = ("sin", "cos", "tan")
 
 
@@ -34,9 +44,9 @@ def _sqrt(u: Expr) -> Expr:
 class Guesser:
     """`resolve` rewrites a formula in the first variable for the piece in hand, as by taking |x| to be x."""
 
-    def __init__(self, context: Context, resolve: Callable[[Expr], Expr] = lambda e: e) -> None:
+    def __init__(self, context: Context, effort: int, resolve: Callable[[Expr], Expr] = lambda e: e) -> None:
         self.context, self.tidy, self.resolve = context, context.simplify, resolve
-        self.calls = 0
+        self.calls, self.effort = 0, effort
         self.open: list[Expr] = []
         self.known: dict[Expr, Expr | None] = {}
 
@@ -45,10 +55,11 @@ class Guesser:
             return product(f, x)
         if f not in self.known:
             self.calls += 1
-            if f in self.open or len(self.open) > _DEEPEST or self.calls > _MOST_CALLS:
+            if f in self.open or len(self.open) > _DEEPEST or self.calls > self.effort:
                 raise Stuck
             self.open.append(f)
-            rules = [self.rational, self.by_terms, self.substitution, self.circular, self.radical, self.by_parts]
+            rules = [self.rational, self.by_terms, self.inner_derivative, self.by_parts, self.radical]
+            rules += [self.circular, self.substitution]
             try:
                 self.known[f] = self.context.attempt([*rules, self.simplified], f, x)
             except Stuck as stuck:
@@ -145,47 +156,53 @@ class Guesser:
             raise Stuck
         return substitute(self.guess(g, t), {t: u})
 
-    def substitution(self, f: Expr, x: Expr) -> Expr:
-        return self.context.attempt(self._substitutions(f, x))
+    def inner_derivative(self, f: Expr, x: Expr) -> Expr:
+        """g(u) u', for a part u of the integrand."""
+        inner = sorted((e for e in subterms(f) if x in e.free and e is not x), key=rank, reverse=True)
+        calls = [e for e in inner if not is_arithmetic(e) and not _is_root(e)]
+        arguments = [arg for e in inner if not is_arithmetic(e) or e.op == "pow" for arg in e.args]
+        parts = dict.fromkeys((*arguments, *calls, *(e.args[1] for e in inner if e.op == "div")))
+        return self.context.attempt(partial(self.chain, f, x, u) for u in parts if x in u.free and u is not x)
 
-    def _substitutions(self, f: Expr, x: Expr) -> Iterator[Callable[[], Expr]]:
+    def substitution(self, f: Expr, x: Expr) -> Expr:
         inner = sorted((e for e in subterms(f) if x in e.free and e is not x), key=rank)
-        if exponentials := [e for e in inner if e.op in ("exp", "sinh", "cosh", "tanh")]:
-            yield lambda: self.exponential(f, x, exponentials)
-        for base in dict.fromkeys(e.args[0] for e in inner if _is_root(e)):
-            yield lambda base=base: self.root(f, x, base)  # type: ignore[misc]
-        arguments = [
-            e.args[0] for e in inner if e.op not in ("add", "sub", "mul", "div", "neg") and x in e.args[0].free
-        ]
-        calls = [e for e in inner if e.op not in ("add", "sub", "mul", "div", "neg", "pow", "sqrt")]
-        for u in dict.fromkeys((*calls, *reversed(arguments), *(e.args[1] for e in inner if e.op == "div"))):
-            if u is not x and x in u.free:
-                yield lambda u=u: self.chain(f, x, u)  # type: ignore[misc]
-        for k in (2, 3, 4):
-            yield lambda k=k: self.power_of_x(f, x, k)  # type: ignore[misc]
+        exponentials = [e for e in inner if e.op in ("exp", "sinh", "cosh", "tanh")]
+        bases = list(dict.fromkeys(e.args[0] for e in inner if _is_root(e)))
+        rules = [partial(self.exponential, f, x, exponentials)] if exponentials else []
+        rules += [partial(self.root, f, x, base) for base in bases if _can_undo(base, bases, x)]
+        rules += [partial(self.power_of_x, f, x, k) for k in (2, 3, 4)]
+        rules += [partial(self.undone, f, x, e) for e in inner if e.op in _UNDONE]
+        return self.context.attempt(rules)
 
     def chain(self, f: Expr, x: Expr, u: Expr) -> Expr:
         t = fresh("t", POSITIVE if evident_sign(u) == 1 else REAL)
-        g = self.tidy(replace(f, {u: t}) / replace(self.slope(u, x), {u: t}))
-        if x in g.free:
-            g = substitute(g, {x: self.inverse(u, x, t)})
+        slope = self.slope(u, x)
+        if x not in slope.free and (x in replace(f, {u: t}).free or self.context.is_zero(slope)):
+            raise Stuck
+        g = replace(f, {u: t}) / replace(slope, {u: t})
+        if not all(
+            atom is x or x not in atom.free or atom in atoms(slope) or atom.op == "exp" or _is_root(atom)
+            for atom in atoms(g)
+        ):
+            raise Stuck
         return self.through(g, t, u, x)
 
-    def inverse(self, u: Expr, x: Expr, t: Expr) -> Expr:
-        undo = {"log": "exp", "atan": "tan", "asin": "sin", "acos": "cos", "asinh": "sinh"}
-        if u.op in undo:
-            return self.inverse(u.args[0], x, build(undo[u.op], t))
-        slope, intercept = linear(u, x)
-        if slope is ONE and intercept is ZERO:
-            return t
-        if slope.value is None and self.context.is_zero(slope):
+    def undone(self, f: Expr, x: Expr, u: Expr) -> Expr:
+        """An inverse function of a linear argument becomes the variable."""
+        t, (slope, intercept) = fresh("t"), linear(u.args[0], x)
+        if self.context.is_zero(slope):
             raise Stuck
-        return quotient(minus(t, intercept), slope)
+        old = quotient(minus(build(_UNDONE[u.op], t), intercept), slope)
+        g = self.tidy(substitute(replace(f, {u: t}), {x: old}) * self.slope(old, t))
+        if any(_is_root(e) and t in e.free for e in subterms(g)):
+            raise Stuck
+        return self.through(g, t, u, x)
 
     def power_of_x(self, f: Expr, x: Expr, k: int) -> Expr:
         t = fresh("t", POSITIVE)
-        g = self.tidy(substitute(f / (k * x ** (k - 1)), {x: t ** Fraction(1, k)}))
-        if any(_is_root(e) and e.args[0] is t for e in subterms(g)):
+        g, step = self.tidy(f / (k * x ** (k - 1))), t ** Fraction(1, k)
+        g = self.tidy(substitute(g, {x: step}))
+        if any(_is_root(e) and (coefficients(e.args[0], t) or (ONE,))[0] is ZERO for e in subterms(g)):
             raise Stuck
         return self.through(g, t, x**k, x)
 
@@ -234,6 +251,13 @@ class Guesser:
         if x in g.free:
             raise Stuck
         w = fresh("w", POSITIVE)
+        flat = self.tidy(substitute(g, {s: build("sin", angle), c: build("cos", angle)}) * unit)
+        if (
+            flat is not f
+            and all(k >= 0 or x not in factor.free for factor, k in factorised(flat))
+            and "tan" not in flat.ops
+        ):
+            return self.guess(flat, x)
 
         def even_in_w(h: Expr, square: Expr, u: Expr) -> Expr:
             if self.tidy(h - substitute(h, {w: -w})) is not ZERO:
@@ -326,6 +350,12 @@ class Guesser:
         if x not in ratio.free and not self.context.is_zero(plus(ratio, 1)):
             return u * v / plus(ratio, 1)
         return minus(product(u, v), self.guess(rest, x))
+
+
+def _can_undo(base: Expr, bases: list[Expr], x: Expr) -> bool:
+    """Whether making the root of `base` the variable leaves no root worse than that of a quadratic."""
+    others = [other for other in bases if other is not base]
+    return sum(len(coefficients(other, x) or (ONE,)) - 1 for other in others) <= 1
 
 
 def _without_abs(e: Expr) -> Expr:

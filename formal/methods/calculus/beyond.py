@@ -146,12 +146,16 @@ class Beyond:
 CONTINUOUS = operations.ANALYTIC | frozenset("num var pi e add sub neg mul div pow abs min max".split())
 
 
+def has_moving_power(e: Expr, *xs: Expr) -> bool:
+    """Whether `e` has a power whose exponent varies while its base may be 0, which is where it would jump."""
+    return any(
+        n.op == "pow" and not n.args[1].free.isdisjoint(xs) and evident_sign(n.args[0]) != 1 for n in subterms(e)
+    )
+
+
 def _over_reals(e: Expr, values: dict[Expr, Expr]) -> Expr:
     """`e` with real numbers for integer variables, which must not be where an integer is needed."""
-    if not e.ops <= CONTINUOUS or any(
-        node.op == "pow" and not node.args[1].free.isdisjoint(values) and evident_sign(node.args[0]) != 1
-        for node in subterms(e)
-    ):
+    if not e.ops <= CONTINUOUS or has_moving_power(e, *values):
         raise Stuck
     return with_reals(e, values)
 

@@ -11,7 +11,7 @@ from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq, ite, le, lt, ne, negate
 from formal.language.definedness import definedness, evident_sign
-from formal.language.substitution import instantiate, rename, substitute, transform
+from formal.language.substitution import canonical, instantiate, rename, substitute, transform
 from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts
 from formal.methods.argument import Argument
 from formal.methods.calculus.polynomials import Ring, coefficients
@@ -65,6 +65,10 @@ class Context(Argument):
 
     def simplify(self, e: Expr) -> Expr:
         return self._simplifier(e)
+
+    def rationalised(self, e: Expr) -> Expr:
+        """A guess at `e` without sums of square roots in its denominator."""
+        return self._simplifier.once(e, conjugating=True)
 
     def holds(self, condition: Expr, *where: Expr) -> bool:
         key = (condition, *where)
@@ -320,7 +324,10 @@ def rule(method: str, work: Work, term: Expr, goal: Goal, prove: Prove) -> Close
     context = Context(goal, prove, term.free)
     try:
         value = by_cases(work, context.with_definitions(term), context)
-        if value is not None:
+        if value is not None and value.op == term.op and canonical(value) is canonical(term):
+            # The term is its own plainest form, and what has been shown is that it is defined.
+            value = term
+        elif value is not None:
             context.require(definedness(value))
     except Stuck:
         return None

@@ -6,7 +6,7 @@ from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, rebuild
 from formal.language.definedness import definedness
-from formal.language.substitution import canonical, instantiate, rename, substitute, transform
+from formal.language.substitution import instantiate, rename, substitute, transform
 from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num, subterms
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
@@ -21,12 +21,7 @@ def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     """The rule for `diff`."""
     if not (term.body.type.is_number and term.bound[0].type.is_number):
         return None
-    found = rule("differentiation", _derivative, term, goal, prove)
-    return None if found and found.value is not None and _mentions(found.value, term) else found
-
-
-def _mentions(value: Expr, term: Expr) -> bool:
-    return "diff" in value.ops and canonical(term) in map(canonical, subterms(value))
+    return rule("differentiation", _derivative, term, goal, prove)
 
 
 def _derivative(term: Expr, context: Context) -> Expr:
@@ -126,7 +121,7 @@ def _under_the_integral(e: Expr, x: Expr) -> Derivative:
 
 
 def _any_order(body: Expr, t: Expr, n: Expr, point: Expr, context: Context) -> Expr:
-    """The derivative of order n, by Leibniz's rule over polynomials times waves, exponentials, powers and logarithms."""
+    """The derivative of order n, by Leibniz's rule, of a polynomial times a wave, exponential, power or logarithm."""
     from formal.methods.calculus.partial_fractions import partial_fractions
     from formal.methods.calculus.terms import Terms, natural
 

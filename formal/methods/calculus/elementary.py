@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from flint import fmpz
 
 from formal import values
-from formal.language.build import build, negate
+from formal.language.build import all_of, build, le, negate
 from formal.language.definedness import evident_sign
 from formal.language.substitution import canonical
 from formal.language.tree import EULER, HALF, IMAGINARY, ONE, PI, ZERO, Expr, num, variables
@@ -236,7 +236,7 @@ class Elementary:
 
     def exp(self, _: str, u: Expr) -> Expr:
         parts = []
-        for share, line in summands(u):
+        for share, line in (pair for c, part in summands(u) for pair in summands(product(c, self.simplify(part)))):
             logs = [a for a in atoms(line) if a.op in ("log", "asinh", "acosh", "atanh")]
             k = self.simplify(share * line / logs[0]) if len(logs) == 1 else None
             if k is not None and logs[0] not in atoms(k) and (k.op == "num" or self.signs.is_positive(exp_of(logs[0]))):
@@ -333,17 +333,33 @@ class Elementary:
                     if self.simplify(product(side, value)) is u:
                         angle = side * (HALF.data - turn if op != "atan" else turn)
                         return product(HALF.data - angle if op == "acos" else angle, PI)
+        if op in ("asin", "acos", "atan") and (angle := self._undone(op, u)) is not None:
+            return self.expand(angle)
         if op in ("asinh", "atanh") and u.op == op[1:]:
             return self.expand(u.args[0])
         if op == "acosh" and u.op == "cosh":
             return self.expand(build("abs", u.args[0]))
         return negative(build(op, self.simplify(-u))) if op in _ODD and self._is_negated(u) else build(op, u)
 
+    def _undone(self, op: str, u: Expr) -> Expr | None:
+        """asin(sin(w)) and the like, where the facts put w within one half turn."""
+        side, wave = (-1, u.args[0]) if u.op == "neg" else (1, u)
+        if wave.op not in (("tan",) if op == "atan" else ("sin", "cos")):
+            return None
+        w = PI / 2 - wave.args[0] if wave.op == "cos" else wave.args[0]
+        for j in (0, 1, -1, 2, -2, 3, -3):
+            rest = self.simplify(w - j * PI)
+            if self.signs.holds(all_of(le(-PI / 2, rest), le(rest, PI / 2))):
+                angle = product(side * (-1 if j % 2 and op != "atan" else 1), rest)
+                return PI / 2 - angle if op == "acos" else angle
+        return None
+
     # Gamma functions
 
     def gamma(self, op: str, u: Expr) -> Expr:
         if u.op != "num" or abs(u.data) > _LARGEST_FACTORIAL:
-            return build(op, u)
+            line, offset = split_constant(u)
+            return build(op, plus(self.simplify(line), offset))
         r = u.data + (op == "factorial")
         if r.denominator == 1:
             if r < 1:
@@ -356,6 +372,8 @@ class Elementary:
         return moved * self.expand(_sqrt(PI) if r == HALF.data else PI / (build("sin", r * PI) * build("gamma", 1 - r)))
 
     def binomial(self, _: str, n: Expr, k: Expr) -> Expr:
+        if n is k and self.signs.weak_sign(k) > 0:
+            return ONE
         if k.op != "num" or k.data > (_LARGEST_FACTORIAL if n.op == "num" else 8):
             return build("binomial", n, k)
         return (
@@ -382,7 +400,7 @@ class Elementary:
         return self.expand(u if (sign > 0) == (op == "max") else v) if sign else build(op, u, v)
 
     def rounded(self, op: str, u: Expr) -> Expr:
-        if u.type.kind == "int":
+        if u.type.kind == "int" or (op != "integer" and self._is_always_whole(u)):
             return self.expand(u)
         if u.op == "num" and op != "integer":
             return num((floor if op == "floor" else ceil)(u.data))

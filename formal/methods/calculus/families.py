@@ -6,7 +6,6 @@ from formal.language.build import build, eq, le
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import INF, INT, MINUS_INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, subterms
 from formal.methods.calculus.context import Context, NoValue
-from formal.methods.calculus.gammas import gamma_normal
 from formal.methods.calculus.limits import converges
 from formal.methods.calculus.mellin import Z, finite_part
 from formal.methods.calculus.partial_fractions import Hump, partial_fractions
@@ -23,15 +22,6 @@ def _sqrt(u: Expr) -> Expr:
     return build("sqrt", u)
 
 
-def has_moving_power(e: Expr, x: Expr) -> bool:
-    """Whether `e` has a power whose base and exponent both vary, which may jump where both are 0."""
-    return any(n.op == "pow" and x in n.args[0].free and x in n.args[1].free for n in subterms(e))
-
-
-def with_absolute_logarithms(e: Expr) -> Expr:
-    return transform(e, lambda node: build("log", build("abs", node.args[0])) if node.op == "log" else node)
-
-
 def _smooth(f: Expr, piece: Piece) -> Expr:
     try:
         return piece.smooth(f)
@@ -45,7 +35,7 @@ def gaussian(f: Expr, piece: Piece) -> Expr:
     if piece.low is not MINUS_INF or piece.high is not INF or f.ops.isdisjoint(("exp", "pow")):
         raise Stuck
     parts = []
-    for p, wave in Terms(x, context, piece.sign).with_waves(_smooth(f, piece)):
+    for p, wave in Terms(x, context, piece.steady_sign).with_waves(_smooth(f, piece)):
         degree, cs = natural(p.powers.get(x, ZERO)), coefficients(p.exponent, x)
         if degree is None or cs is None or len(cs) != 3 or context.sign(cs[2]) >= 0:
             raise Stuck
@@ -142,43 +132,19 @@ def even_function(f: Expr, piece: Piece) -> Expr:
         raise Stuck from None
 
 
-def inverted(f: Expr, piece: Piece) -> Expr:
-    """Over the positive numbers: exp(-a x^2 - b/x^2) by Cauchy and Schlömilch, or the mean with the image under 1/x."""
-    from formal.methods.calculus.integrals import integrate
-
+def schlomilch(f: Expr, piece: Piece) -> Expr:
+    """exp(-a x^2 - b/x^2) over the positive numbers."""
     context, x = piece.context, piece.x
-    algebra = Terms(x, context, piece.sign)
-    (p, *others) = algebra.of(f) or [Product(ZERO)]
-    if not others and not p.powers and (cs := coefficients(context.simplify(p.exponent * x**2), x)) and len(cs) == 5:
-        b, a = negative(cs[0]), negative(cs[4])
-        if cs[1] is cs[3] is ZERO and context.sign(a) > 0 and context.sign(b) > 0:
-            context.cites("gaussian_integral_on_the_line")
-            context.step("Substitute the difference of the two square roots, which gives a Gaussian integral")
-            return p.coefficient * _sqrt(PI / a) / 2 * build("exp", cs[2] - 2 * _sqrt(a * b))
-    if not all(converges(f, end, context) for end in piece.ends):
+    (p, *others) = Terms(x, context, piece.steady_sign).of(f) or [Product(ZERO)]
+    cs = coefficients(context.simplify(p.exponent * x**2), x) or ()
+    if others or p.powers or len(cs) != 5 or cs[1] is not ZERO or cs[3] is not ZERO:
         raise Stuck
-    mean = joined(f, substitute(f, {x: 1 / x}) / x**2, piece) / 2
-    if len(list(subterms(mean))) >= len(list(subterms(f))):
+    b, a = negative(cs[0]), negative(cs[4])
+    if context.sign(a) <= 0 or context.sign(b) <= 0:
         raise Stuck
-    context.step("Take the mean of the integrand and its image under x -> 1/x", mean)
-    return integrate(mean, x, ZERO, INF, context)
-
-
-def joined(f: Expr, g: Expr, piece: Piece) -> Expr:
-    """f + g, with the logarithms that have the same cofactor made one."""
-    here = piece.context.given(*piece.facts).firm()
-    logs = sorted({e for e in subterms(f, g) if e.op == "log" and piece.x in e.free}, key=rank)
-    marks = {log: fresh("l") for log in logs}
-    rest, groups = replace(f + g, marks), dict[Expr, Expr]()
-    for log, mark in marks.items():
-        slope, rest = linear(rest, mark)
-        slope = here.simplify(slope)
-        groups[slope] = product(groups.get(slope, ONE), log.args[0])
-    parts = (product(slope, build("log", gamma_normal(argument, here))) for slope, argument in groups.items())
-    result = plus(here.simplify(rest), total(parts))
-    if not result.free.isdisjoint(marks.values()):
-        raise Stuck
-    return result
+    context.cites("gaussian_integral_on_the_line")
+    context.step("Substitute the difference of the two square roots, which gives a Gaussian integral")
+    return p.coefficient * _sqrt(PI / a) / 2 * build("exp", cs[2] - 2 * _sqrt(a * b))
 
 
 def beta(f: Expr, piece: Piece) -> Expr:
@@ -188,7 +154,7 @@ def beta(f: Expr, piece: Piece) -> Expr:
         raise Stuck
     length, unit = context.simplify(piece.high - piece.low), Piece(u, ZERO, ONE, context)
     g = _smooth(substitute(f, {piece.x: plus(piece.low, product(length, u))}), unit)
-    algebra = Terms(u, context, unit.sign)
+    algebra = Terms(u, context, unit.steady_sign)
     value = total(_beta_term(p, algebra) for p in algebra.of(g))
     context.cites("beta_integral")
     context.step("Each term is a beta integral")
@@ -253,7 +219,7 @@ def periodic(f: Expr, piece: Piece) -> Expr:
     if any(half is None or half.denominator > 1 for half in halves):
         raise Stuck
     parts, c = [], fresh("c")
-    for p, wave in Terms(x, context, piece.sign).with_waves(f):
+    for p, wave in Terms(x, context, piece.steady_sign).with_waves(f):
         n, phase = (ZERO, ZERO) if wave is None else linear(wave.args[0], x)
         if (
             len(p.powers) != 1
@@ -287,7 +253,7 @@ def exponential_series(f: Expr, piece: Piece) -> Expr:
     from formal.methods.calculus.infinite_sums import sum_to_infinity
 
     context, t, k = piece.context, piece.x, fresh("k", INT)
-    algebra, parts = Terms(t, context, piece.sign), []
+    algebra, parts = Terms(t, context, piece.steady_sign), []
     for p in algebra.of(transform(f, _through_exponentials)):
         s, rest = context.simplify(plus(p.powers.get(t, ZERO), 1)), p.without(t)
         if len(rest.powers) > 1 or context.sign(s) <= 0:

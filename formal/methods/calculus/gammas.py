@@ -63,8 +63,17 @@ def gamma_normal(e: Expr, context: Context, thorough: bool = False) -> Expr:
     for call, (line, offset) in calls.items():
         start = least[line, offset % 1]
         first = _reflected(line, start, least, context) or factorial_of(plus(line, start - 1))
+        if not thorough and line.type.kind == "int" and start % 1 == HALF.data and first.op == "gamma":
+            first = _by_duplication(plus(line, start - HALF.data), context) or first
         formulas[call] = product(_moved(plus(line, start), int(offset - start)), first)
     return context.simplify(replace(e, formulas))
+
+
+def _by_duplication(n: Expr, context: Context) -> Expr | None:
+    """gamma(n + 1/2), in factorials."""
+    if not context.holds(le(0, n)):
+        return None
+    return factorial_of(2 * n) * build("sqrt", PI) / (num(4) ** n * factorial_of(n))
 
 
 def _reflected(

@@ -120,7 +120,7 @@ class Reader:
     def terms(self, e: Expr) -> list[Term]:
         op, args = e.op, e.args
         if is_rational_in(e, *self.variables):
-            return [Term(e)]
+            return [Term(self.context.simplify(e))]
         if op in ("add", "sub"):
             return [*self.terms(args[0]), *self.terms(args[1] if op == "add" else -args[1])]
         if op == "neg":

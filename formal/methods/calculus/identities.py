@@ -6,7 +6,7 @@ from formal.language.build import build, eq
 from formal.language.definedness import definedness
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, MINUS_INF, ONE, TRUE, ZERO, Expr, fresh, num, subterms, variables
-from formal.methods.calculus.beyond import CONTINUOUS
+from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, NoValue, Work, by_cases
 from formal.methods.calculus.gammas import gamma_normal
 from formal.methods.calculus.polynomials import atoms, rank
@@ -112,7 +112,6 @@ def _constant(statement: Expr, context: Context) -> Expr:
 
 
 def _from(gap: Expr, x: Expr, start: Expr, context: Context) -> Expr:
-    from formal.methods.calculus.families import has_moving_power
     from formal.methods.calculus.limits import one_sided
     from formal.methods.calculus.pieces import Cut, Piece
 

@@ -41,10 +41,7 @@ def _series(term: Expr, context: Context) -> Expr:
         context.require(definedness(start))
         _require_defined(half, k, start, context)
     value = context.simplify(total(sum_to_infinity(half, k, start, context) for half, start in halves))
-    if canonical(value) is canonical(term):
-        context.step("The series converges", term)
-        return term
-    context.step("So", eq(term, value))
+    context.step(*(("The series converges", term) if canonical(value) is canonical(term) else ("So", eq(term, value))))
     return value
 
 

@@ -192,7 +192,7 @@ def _leading_value(expansion: Expansion, s: Series, context: Context) -> Expr:
 
 
 def _samples(expansion: Expansion, c: Expr) -> list[Expr]:
-    """Values that `c` comes close to again and again: it is almost periodic in a phase that passes all large numbers."""
+    """Values that `c` comes close to again and again: it is almost periodic in a phase that grows without end."""
     wobbles = expansion.wobbles
     phases = [phase for phase in wobbles.phases.values() if phase in c.free]
     if len(phases) != 1 or expansion.x.type.kind != "real" or not c.free.isdisjoint(wobbles.ranges):
@@ -209,7 +209,7 @@ def _depth(m: Monomial) -> int:
 def converges(e: Expr, approach: Approach, context: Context) -> bool:
     """True if the integral of `e`, or its sum, converges absolutely at this end; False if it diverges there.
 
-    `e` is defined near the end, and continuous if it is to be integrated. What only oscillation makes converge is `Stuck`.
+    `e` is defined near the end, and continuous if it is to be integrated. Conditional convergence is `Stuck`.
     """
 
     def work(expansion: Expansion) -> bool:

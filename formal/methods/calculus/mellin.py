@@ -56,7 +56,7 @@ def finite_part(e: Expr, z: Expr, order: int, context: Context, scale: Expr = ON
 
 def mellin(f: Expr, piece: Piece) -> Expr:
     context, x = piece.context, piece.x
-    algebra = Terms(x, context, piece.sign)
+    algebra = Terms(x, context, piece.steady_sign)
     parts, divergent, waving = [], [False, False], False
     rough_at_infinity = []
     for p, wave in (pair for whole in algebra.with_waves(f) for pair in _one_denominator(*whole, algebra)):

@@ -108,6 +108,8 @@ class Piece:
     def _operation(self, e: Expr) -> Expr:
         op, args = e.op, e.args
         u = args[0]
+        if op in ("asin", "acos", "atan") and u.op in ("sin", "cos", "tan") and (op == "atan") == (u.op == "tan"):
+            return self._straightened(e)
         if op in _ENTIRE:
             return e
         if op in ("div", "tan"):
@@ -132,6 +134,16 @@ class Piece:
         else:
             raise Stuck
         return e
+
+    def _straightened(self, e: Expr) -> Expr:
+        """asin(sin(u)) and the like, which between their turning points follow u or -u."""
+        wave = e.args[0]
+        (u,), turning = wave.args, build("sin" if wave.op == "cos" else "cos", *wave.args)
+        slope = 1 if e.op == "atan" else self.sign(turning) * (1 if e.op[1:] == wave.op else -1)
+        if not slope:
+            raise Stuck
+        offset = substitute(minus(e, product(slope, u)), {self.x: self.middle})
+        return plus(product(slope, u), self.context.simplify(offset))
 
     def _power(self, e: Expr, base: Expr, k: Expr) -> Expr:
         if k.type.kind == "int" and self.x not in k.free and self.context.holds(build("le", 0, k)):
@@ -180,6 +192,13 @@ class Piece:
         if g not in self._signs:
             self._signs[g] = self._sign(g)
         return self._signs[g]
+
+    def steady_sign(self, g: Expr) -> int:
+        """The same, for a caller that will not have the piece cut."""
+        try:
+            return self.sign(g)
+        except (Cut, NoValue):
+            raise Stuck from None
 
     def _sign(self, g: Expr) -> int:
         op, args = g.op, g.args

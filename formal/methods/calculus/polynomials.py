@@ -200,13 +200,13 @@ def split_constant(e: Expr) -> tuple[Expr, Fraction]:
     )
 
 
-def kernel_vector(rows: list[list[Poly]], ring: Ring, wanted: int) -> list[Poly] | None:
-    """Polynomials, not all 0 from the place `wanted` on, whose combination by each row is 0."""
+def kernel_vector(rows: list[list[Poly]], ring: Ring) -> list[Poly] | None:
+    """Polynomials, the last of them not 0, whose combination by each row is 0."""
     width = len(rows[0])
     pivots: list[tuple[int, list[Poly]]] = []
     for column in range(width):
         candidates = [row for row in rows if not row[column].is_zero()]
-        if not candidates and column >= wanted:
+        if not candidates and column == width - 1:
             return _solution(pivots, column, width, ring)
         if candidates:
             pivot = min(candidates, key=lambda row: (len(row[column]), row[column].total_degree()))

@@ -1,16 +1,19 @@
 """Finite and infinite products with explicit factors: powers, ratios that telescope, and gamma functions."""
 
+from fractions import Fraction
+
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq, le, lt, ne
 from formal.language.definedness import definedness
-from formal.language.substitution import rename, substitute
+from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import HALF, INF, INT, ONE, PI, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.gammas import gamma_normal
 from formal.methods.calculus.hypergeometric import factorial_of
 from formal.methods.calculus.limits import alternates, one_sided
-from formal.methods.calculus.polynomials import Ring, coefficients, factorised, is_rational_in
+from formal.methods.calculus.polynomials import Ring, atoms, coefficients, factorised, is_rational_in, linear
+from formal.methods.calculus.power_series import root_of
 from formal.methods.calculus.sums import MOST_TERMS_WRITTEN, add_up, is_explicit
 from formal.methods.calculus.telescoping import shift_between
 from formal.symbolic.folding import negative, plus, power, product, product_of, quotient
@@ -73,6 +76,8 @@ def _over_range(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) ->
             context.require(le(0, args[0]), *in_range(low, k, high))
         if args[0].type.is_real:
             return power(_over_range(args[0], k, low, high, context), args[1] if op == "pow" else HALF)
+    if any(e.op in ("sin", "cos") and k in e.free and "pi" in e.ops for e in atoms(body)):
+        return _around_the_circle(body, k, low, high, context)
     value, rest = _telescoped(_powers(body, k, context), k, low, high, context)
     for factor, order in rest:
         if k in factor.free and is_rational_in(factor, k):
@@ -140,6 +145,30 @@ def _linear(factor: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> E
     return product(power(context.simplify(sign * cs[1]), count), falling)
 
 
+def _around_the_circle(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Linear functions of the cosines of equally spaced angles, as factors of P^n - Q^n and the like."""
+    (wave, *others), c = [e for e in atoms(body) if k in e.free], fresh("c")
+    if others or not body.type.is_real:
+        raise Stuck
+    (step, phase), (b, a) = linear(wave.args[0], k), linear(replace(body, {wave: c}), c)
+    count = context.simplify(high - low + 1)
+    inner = low is ONE and phase is ZERO and context.simplify(step * (count + 1)) is PI
+    context.cites("roots_of_unity_product")
+    if inner and wave.op == "sin" and a is ZERO:
+        return (count + 1) * (b / 2) ** count
+    if wave.op != "cos":
+        raise Stuck
+    context.require(le(b**2, a**2))
+    gap = root_of(a**2 - b**2, context)
+    p, q = (context.simplify((a + side * gap) / 2) for side in (1, -1))
+    if inner:
+        return (count + 1) * p**count if context.is_zero(gap) else (p ** (count + 1) - q ** (count + 1)) / gap
+    context.require(lt(0, count))
+    if context.simplify(step * count / 2) is not PI:
+        raise Stuck
+    return p**count + q**count - 2 * (-b / 2) ** count * build("cos", count * phase)
+
+
 def _doubling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """Viète's products: cos(u) = sin(2u) / (2 sin u), where the angles halve or double."""
     if body.op != "cos":
@@ -184,7 +213,7 @@ def _by_sines(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     if not is_rational_in(body, k) or low.value is None:
         raise Stuck
     value, rest, found = ONE, body, _quadratics(body, k, context)
-    for factor, order, p, c in found:
+    for order, p, c in found:
         start = low.value + p
         if start.denominator > 2 or not 0 < start < MOST_TERMS_WRITTEN:
             raise Stuck
@@ -208,19 +237,20 @@ def _by_sines(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     return context.simplify(value * _by_partial_products(ring.factored(*ring.fraction(rest)), k, low, context))
 
 
-def _quadratics(body: Expr, k: Expr, context: Context):  # type: ignore[no-untyped-def]
+def _quadratics(body: Expr, k: Expr, context: Context) -> list[tuple[int, Fraction, Expr]]:
+    """The multiplicity, p and c of each factor (k + p)^2 + c."""
     factors = [(f, order, coefficients(f, k) or ()) for f, order in factorised(body) if k in f.free]
     unsure = [(f, order) for f, order, cs in factors if len(cs) == 2 and context.simplify(cs[0] / cs[1]).value is None]
     if len(unsure) == 2 and unsure[0][1] == unsure[1][1]:
         both = unsure[0][0] * unsure[1][0]
         factors.append((both, unsure[0][1], coefficients(both, k) or ()))
     found = []
-    for factor, order, cs in factors:
+    for _, order, cs in factors:
         if len(cs) == 3 and not context.is_zero(cs[2]):
             p = context.simplify(cs[1] / (2 * cs[2]))
             if p.value is None:
                 raise Stuck
-            found.append((factor, order, p.value, context.simplify(cs[0] / cs[2] - p**2)))
+            found.append((order, p.value, context.simplify(cs[0] / cs[2] - p**2)))
     return found
 
 

@@ -1,6 +1,7 @@
 """Definite sums by creative telescoping: Zeilberger's algorithm gives a recurrence, and induction solves it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from formal.kernel.evidence import Proof, Prove
@@ -9,13 +10,13 @@ from formal.language.build import build, eq, ite, le, ne
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, substitute
 from formal.language.tree import INT, ZERO, Expr, fresh, num, variables
-from formal.methods.calculus.context import Context, in_range
+from formal.methods.calculus.context import Context, Undecided, in_range
 from formal.methods.calculus.gammas import gamma_normal
 from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, written
 from formal.methods.calculus.polynomials import factorised, linear
 from formal.methods.calculus.products import multiply_out
 from formal.methods.calculus.sums import add_up, by_antidifference, is_explicit
-from formal.methods.calculus.telescoping import telescope
+from formal.methods.calculus.telescoping import Telescope, telescope
 from formal.symbolic.folding import minus, negative, plus, product, quotient, total
 from formal.symbolic.series import Stuck
 
@@ -62,7 +63,6 @@ def _least(n: Expr, context: Context) -> int:
 
 
 def _recurrence(s: Sum, old: Expr, n: Expr, order: int, context: Context) -> Recurrence:
-    failure = Stuck()
     for start in range(_least(old, context), _LATEST_START):
         general = _general(context, old, n, start)
         try:
@@ -75,7 +75,7 @@ def _recurrence(s: Sum, old: Expr, n: Expr, order: int, context: Context) -> Rec
             return Recurrence(weights, right, start, general)
         except _TooEarly:
             continue
-    raise failure
+    raise Stuck
 
 
 class _TooEarly(Stuck):
@@ -103,22 +103,31 @@ def _telescoped(s: Sum, n: Expr, order: int, context: Context) -> tuple[list[Exp
         raise Stuck
     shifted = [term.at({n: plus(n, j)}) for j in range(order + 1)]
     found = telescope(shifted, k, context)
-    try:
-        found.require_defined(context, *in_range(low, k, high))
-    except Stuck as stuck:
-        raise _TooEarly if type(stuck) is Stuck else stuck from None
+    low, high = _clear_range(found, low, high, context)
     ends = [found.after(high), found.before(low).times(Term(num(-1)))]
     for weight, part, other in zip(found.weights, shifted, sums, strict=True):
         places = [plus(other.low, j) for j in range(int(context.simplify(low - other.low).data))]
         places += [minus(other.high, j) for j in range(int(context.simplify(other.high - high).data))]
         ends += [part.at({k: place}).times(Term(weight)) for place in places]
     weights, right = found.weights, context.simplify(written(ends, context))
-    if weights[-1] is ZERO:
-        raise Stuck
     context.require(definedness(right))
     claim = eq(total(product(weight, other.whole) for weight, other in zip(weights, sums, strict=True)), right)
     context.step("Zeilberger's algorithm gives the recurrence", claim)
     return weights, right
+
+
+def _clear_range(found: Telescope, low: Expr, high: Expr, context: Context) -> tuple[Expr, Expr]:
+    """The range, less an end where the certificate has a pole."""
+    for a, b in ((low, high), (low, minus(high, 1)), (plus(low, 1), high), (plus(low, 1), minus(high, 1))):
+        try:
+            found.require_defined(context, *in_range(a, found.k, b))
+        except Undecided:
+            raise
+        except Stuck:
+            continue
+        _eventually(le(a, b), context)
+        return a, b
+    raise _TooEarly
 
 
 def _value_at(s: Sum, n: Expr, place: int, context: Context) -> Expr:
@@ -138,7 +147,7 @@ def by_recurrence(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) 
     if len(groups) > 1:
         inside = context.given(*in_range(low, k, high))
         return total(add_up(written(group, inside), k, low, high, context) for group in groups)
-    return context.attempt(lambda old=old: _solved(whole, old, context) for old in _candidates(whole))  # type: ignore[misc]
+    return context.attempt(partial(_solved, whole, old, context) for old in _candidates(whole))
 
 
 def _solved(whole: Sum, old: Expr, context: Context) -> Expr:
@@ -177,7 +186,7 @@ def same_recurrence(goal: Goal, prove: Prove) -> Proof | None:
             whole = Sum(apart.body, apart.bound[0], apart.args[0], apart.args[1])
             tries = [(old, order) for order in range(1, _HIGHEST_ORDER + 1) for old in _candidates(whole)]
             try:
-                context.attempt(lambda pair=pair: _matches(whole, other, *pair, context) for pair in tries)  # type: ignore[misc]
+                context.attempt([partial(_matches, whole, other, *pair, context) for pair in tries])
             except Stuck:
                 continue
             return context.proof("creative telescoping")

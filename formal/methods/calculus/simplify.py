@@ -50,7 +50,8 @@ class Simplifier:
             self.done[e] = self.done[result] = result
         return self.done[e]
 
-    def once(self, e: Expr) -> Expr:
+    def once(self, e: Expr, conjugating: bool = False) -> Expr:
+        """With `conjugating`, square roots leave all denominators, and the result may be defined in fewer places."""
         if not e.type.is_number:
             raise Stuck
         e = self.elementary.expand(e)
@@ -58,7 +59,7 @@ class Simplifier:
             return e
         generators = _Generators(e, self.elementary)
         ring = Ring(generators.expression, *(part for relation in generators.relations for part in relation[::2]))
-        top, bottom = _reduce(*ring.fraction(generators.expression), generators.relations, ring)
+        top, bottom = _reduce(*ring.fraction(generators.expression), generators.relations, ring, conjugating)
         forms = [(top, bottom)]
         for relation in _pythagoras(ring) if not top.is_zero() else ():
             forms.append(_reduce(*forms[-1], [relation], ring))
@@ -123,7 +124,9 @@ def _pythagoras(ring: Ring) -> list[Relation]:
     return sorted(found, key=lambda relation: relation[0].op.startswith("cos"))
 
 
-def _reduce(top: Poly, bottom: Poly, relations: list[Relation], ring: Ring) -> tuple[Poly, Poly]:
+def _reduce(
+    top: Poly, bottom: Poly, relations: list[Relation], ring: Ring, conjugating: bool = False
+) -> tuple[Poly, Poly]:
     for atom, degree, value in relations:
         a, b = ring.fraction(value)
         generator = ring.generators[atom]
@@ -133,7 +136,7 @@ def _reduce(top: Poly, bottom: Poly, relations: list[Relation], ring: Ring) -> t
             lowest = next((j for j, c in enumerate(cs) if not c.is_zero()), 0)
             if lowest and lowest == len(cs) - 1:
                 top, bottom = (p * generator ** (degree - lowest) for p in (top, bottom))
-            elif degree == 2 and len(cs) == 2 and _is_over_rationals(bottom, relations, ring):
+            elif degree == 2 and len(cs) == 2 and (conjugating or _is_over_rationals(bottom, relations, ring)):
                 top, bottom = (p * (cs[0] - cs[1] * generator) for p in (top, bottom))
         (top, up), (bottom, down) = (_lowered(p, atom, degree, a, b, ring) for p in (top, bottom))
         top, bottom = ring.reduced(top * b**down, bottom * b**up)
@@ -227,20 +230,12 @@ class _Writer:
             base, line, share = self.generators.powers.get(atom, (atom, ONE, Fraction(1)))
             if k:
                 by_base[base].append(product(share * k, line))
-        by_exponent: dict[Expr, Expr] = {}
-        factors = []
-        for base, parts in sorted(by_base.items(), key=lambda pair: (pair[0] is EULER, rank(pair[0]))):
-            k = parts[0] if len(parts) == 1 and parts[0].op == "num" else self.simplify(total(parts))
-            if (
-                base is not EULER
-                and (k.value is None or k.value.denominator > 1)
-                and self.simplify.signs.is_positive(base)
-            ):
-                by_exponent[k] = product(by_exponent.get(k, ONE), base)
-            elif k is not ZERO:
-                factors.append((base, k))
+        factors = [
+            (base, parts[0] if len(parts) == 1 else min(total(parts), self.simplify(total(parts)), key=size))
+            for base, parts in sorted(by_base.items(), key=lambda pair: (pair[0] is EULER, rank(pair[0])))
+        ]
         above, below = [], []
-        for base, k in (*((base, k) for k, base in by_exponent.items()), *factors):
+        for base, k in self._joined([pair for pair in factors if pair[1] is not ZERO]):
             if base is EULER:
                 above.append(EULER if k is ONE else build("exp", k))
             elif (k.value or 0) < 0:
@@ -248,3 +243,34 @@ class _Writer:
             else:
                 above.append(power(base, k))
         return above, below
+
+    def _joined(self, factors: list[tuple[Expr, Expr]]) -> list[tuple[Expr, Expr]]:
+        """Positive bases go under the root, or the symbolic power, of another base."""
+        groups: dict[Expr, list[Expr]] = defaultdict(list)
+        whole = [(base, k) for base, k in factors if base is EULER or (k.value is not None and k.value % 1 == 0)]
+        for base, k in factors:
+            if (base, k) not in whole:
+                groups[k].append(base)
+        joined = []
+        for k, bases in groups.items():
+            unsure = [base for base in bases if len(bases) > 1 and not self.simplify.signs.is_positive(base)]
+            alone = unsure[1:] if k.op == "num" else unsure
+            if together := [base for base in bases if base not in alone]:
+                base = product_of(together)
+                joined.append((min(base, _multiplied_out(base), key=size) if len(together) > 1 else base, k))
+            joined += [(base, k) for base in alone]
+        return sorted(
+            (*whole, *joined),
+            key=lambda pair: (
+                pair[0] is EULER,
+                bool(pair[0].free | pair[1].free),
+                pair[0].depth > 1 and pair in whole,
+                pair in joined and bool(pair[0].free),
+            ),
+        )
+
+
+def _multiplied_out(e: Expr) -> Expr:
+    ring = Ring(e)
+    top, bottom = ring.fraction(e)
+    return ring.expanded(top) if bottom.is_one() else e

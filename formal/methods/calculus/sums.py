@@ -1,10 +1,11 @@
 """Finite sums with explicit terms: by an antidifference, or by a recurrence in a variable of the bounds."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, build, eq, le
+from formal.language.build import all_of, build, eq, le, lt
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import ONE, ZERO, Expr, fresh, num, subterms
@@ -12,7 +13,7 @@ from formal.methods.calculus.context import Context, in_range, rule
 from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, written
 from formal.methods.calculus.partial_fractions import partial_fractions
 from formal.methods.calculus.parts import exponential, over, times
-from formal.methods.calculus.polynomials import Ring, atoms, coefficients, is_rational_in, linear, rank
+from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
 from formal.methods.calculus.telescoping import telescope
 from formal.methods.calculus.terms import Terms
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
@@ -65,7 +66,7 @@ def _faulhaber(j: int, n: Expr) -> Expr:
 
 def by_antidifference(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """For a range that is not empty."""
-    return context.attempt([_by_gosper, _waves, _by_cancelling], body, k, low, high, context)
+    return context.attempt([_by_gosper, _waves, _by_cancelling, _arctangents], body, k, low, high, context)
 
 
 def _by_gosper(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
@@ -126,14 +127,33 @@ def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Conte
     return minus(substitute(antidifference, {k: plus(high, 1)}), substitute(antidifference, {k: low}))
 
 
+def _arctangents(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """atan(u(k + h)) - atan(u(k)) for a linear u, which is atan(slope h / (1 + u(k) u(k + h))) if that is positive."""
+    cs = coefficients(context.simplify(1 / body.args[0]), k) if body.op == "atan" else None
+    if not cs or len(cs) != 3:
+        raise Stuck
+    for h in (1, 2, 3, 4):
+        u = context.simplify(h * (cs[2] * k + (cs[1] - h * cs[2]) / 2))
+        denominator = 1 + u * substitute(u, {k: k + h})
+        if context.simplify(denominator * body.args[0] - h * h * cs[2]) is ZERO:
+            context.require(lt(0, denominator), *in_range(low, k, high))
+            context.step("By the subtraction formula, the term is a difference of two values of", build("atan", u))
+            ends = ((plus(high, j + 1), plus(low, j)) for j in range(h))
+            return total(minus(*(build("atan", substitute(u, {k: end})) for end in pair)) for pair in ends)
+    raise Stuck
+
+
 def _by_cancelling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """Takes the term apart, and pairs each part with the others that are its shifts."""
     where = in_range(low, k, high)
     inside = context.given(*where).firm()
     classes: dict[Expr, dict[int, Expr]] = {}
     parts = []
-    for c, g in _summands(body, k, inside):
-        context.require(all_of(definedness(g)), *where)
+    summands = _summands(body, k, inside)
+    context.require(all_of(*(definedness(c * g) for c, g in summands)), *where)
+    if not inside.equal(body, total(c * g for c, g in summands)):
+        raise Stuck
+    for c, g in summands:
         if coefficients(g, k) is not None:
             parts.append(_by_gosper(product(c, g), k, low, high, context))
             continue
@@ -156,7 +176,7 @@ def _by_cancelling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context)
     return value
 
 
-def _matches(g: Expr, classes: dict[Expr, dict[int, Expr]], k: Expr, context: Context):  # type: ignore[no-untyped-def]
+def _matches(g: Expr, classes: Iterable[Expr], k: Expr, context: Context) -> Iterator[tuple[Expr, int, Expr]]:
     for first in classes:
         for shift in (1, -1, 2, -2, 3, -3, 4, -4):
             scale = context.simplify(g / substitute(first, {k: plus(k, shift)}))
@@ -167,8 +187,7 @@ def _matches(g: Expr, classes: dict[Expr, dict[int, Expr]], k: Expr, context: Co
 def _summands(body: Expr, k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
     """Constants and functions of `k` whose products add up to the term: roots leave denominators, logarithms expand."""
     found = []
-    rationalised = _rationalised(body, k, context)
-    for p in Terms(k, context, context.sign).of(rationalised):
+    for p in Terms(k, context, context.sign).of(context.rationalised(body)):
         rational = {base: j for base, j in p.powers.items() if is_rational_in(base, k) and j.value is not None}
         whole = product_of(power(base, j.data // 1) for base, j in rational.items())
         rest = product(
@@ -181,17 +200,3 @@ def _summands(body: Expr, k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
         same = next(((h, s) for h in merged if k not in (s := context.simplify(g / h)).free), (g, ONE))
         merged[same[0]] = context.simplify(merged[same[0]] + c * same[1])
     return [(c, g) for g, c in merged.items() if c is not ZERO]
-
-
-def _rationalised(e: Expr, k: Expr, context: Context) -> Expr:
-    """`e` without sums of square roots in its denominator."""
-    e = context.simplify(e)
-    for root in sorted((atom for atom in atoms(e) if atom.op == "sqrt" and k in atom.free), key=rank):
-        ring = Ring(e)
-        top, bottom = (ring.expanded(p) for p in ring.fraction(e))
-        if root in atoms(bottom) and len(ring.coefficients(ring.fraction(e)[1], root)) > 1:
-            conjugate = replace(bottom, {root: -root})
-            norm = context.simplify(bottom * conjugate)
-            if not context.is_zero(norm):
-                e = context.simplify(top * conjugate) / norm
-    return e

@@ -91,7 +91,7 @@ def _degree_bound(a: list[Poly], b: list[Poly], degree: int) -> int:
 
 
 def telescope(terms: Sequence[Term], k: Expr, context: Context) -> Telescope:
-    """Weights, free of `k` and not all 0, under which terms of one shape telescope."""
+    """Weights, free of `k` and the last not 0, under which terms of one shape telescope."""
     base, multiples = common_base(terms)
     _, (v, u) = common_base([base, base.at({k: plus(k, 1)})])
     ring = Ring(k, u, v, *multiples)
@@ -115,7 +115,7 @@ def telescope(terms: Sequence[Term], k: Expr, context: Context) -> Telescope:
     rows = [
         [column[j] if j < len(column) else ring.zero for column in columns] for j in range(max(1, *map(len, columns)))
     ]
-    vector = kernel_vector(rows, ring, len(unknowns))
+    vector = kernel_vector(rows, ring)
     if vector is None:
         raise Stuck
     y = sum((coefficient * variable**j for j, coefficient in enumerate(vector[: len(unknowns)])), ring.zero)

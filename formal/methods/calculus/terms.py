@@ -44,7 +44,7 @@ def natural(e: Expr, most: int = 40) -> int | None:
 
 
 class Terms:
-    """Multiplies out. `sign` gives the constant sign of a factor, or raises `Stuck`; only then is a power distributed."""
+    """Multiplies out. A real power is distributed only over factors whose constant signs `sign` gives."""
 
     def __init__(self, x: Expr, context: Context, sign: Callable[[Expr], int] | None = None) -> None:
         self.x, self.context, self.tidy, self._sign = x, context, context.simplify, sign
