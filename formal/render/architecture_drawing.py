@@ -1,4 +1,4 @@
-"""Draws a diagram as SVG, top to bottom. It uses no styles, scripts, ids or outside files, so it can go into any page."""
+"""Draws a diagram as SVG. It uses no styles, scripts, ids or outside files, so it can go into any page."""
 
 import re
 from statistics import fmean
@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 from formal.render.architecture_folding import MODULE, PORT, Arrow, Box, Diagram
 from formal.systems.graph import BLOCK, DIRECT, INPUT, OPERATIONAL, PARAMETER, ROUTING, TRANSFORMATION
 
-INK, GREY, RED = "#1f2328", "#57606a", "#cf222e"
+INK, GREY, RED, BLUE = "#1f2328", "#57606a", "#cf222e", "#0550ae"
 HEIGHT, ROW, GAP, LANE, MARGIN, TITLE = 38, 78, 18, 11, 16, 34
 
 _FILLS = {
@@ -19,6 +19,7 @@ _FILLS = {
     INPUT: "#fff",
     PORT: "#fff",
 }
+_ITALIC = ' font-style="italic"'
 _CORNERS = {BLOCK: 16, INPUT: 8, PORT: 8}
 # Kinds differ in their dashes and heads too, so they can be told apart without colour.
 _LINES = {
@@ -40,7 +41,8 @@ class Drawing(NamedTuple):
     def svg(self, title: str) -> str:
         size = f'width="{self.width:.0f}" height="{self.height:.0f}"'
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" {size} viewBox="0 0 {self.width:.0f} {self.height:.0f}" '
+            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" {size} '
+            f'viewBox="0 0 {self.width:.0f} {self.height:.0f}" '
             f'font-family="Helvetica, Arial, DejaVu Sans, sans-serif"><title>{_safe(title)}</title>'
             f'<rect {size} fill="#fff"/>{self.body}</svg>'
         )
@@ -55,7 +57,8 @@ def _short(text: str, limit: int) -> str:
 
 
 def _text(x: float, y: float, text: str, size: float, fill: str = INK, anchor: str = "middle", more: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" font-size="{size}" fill="{fill}" text-anchor="{anchor}"{more}>{_safe(text)}</text>'
+    look = f'font-size="{size}" fill="{fill}" text-anchor="{anchor}"{more}'
+    return f'<text x="{x:.0f}" y="{y:.0f}" {look}>{_safe(text)}</text>'
 
 
 def _words(box: Box) -> tuple[str, str]:
@@ -70,7 +73,8 @@ def _width(box: Box) -> float:
 def _box(box: Box, x: float, y: float) -> str:
     width, (title, detail) = _width(box), _words(box)
     stroke, weight = (RED, 2.5) if box.faulty else (RED, 1) if box.on_path else (GREY, 1)
-    frame = f'width="{width:.0f}" height="{HEIGHT}" rx="{_CORNERS.get(box.kind, 2)}" stroke="{stroke}" stroke-width="{weight}"'
+    frame = f'width="{width:.0f}" height="{HEIGHT}" rx="{_CORNERS.get(box.kind, 2)}"'
+    frame += f' stroke="{stroke}" stroke-width="{weight}"'
     frame += f' fill="{"#ffebe9" if box.faulty else _FILLS[box.kind]}"' + ' stroke-dasharray="3 3"' * (box.kind == PORT)
     shifts = (3, 0) if box.kind == MODULE else (0,)
     frames = "".join(f'<rect x="{x - width / 2 + shift:.0f}" y="{y - shift:.0f}" {frame}/>' for shift in shifts)
@@ -84,7 +88,8 @@ def _line(path: str, x: float, y: float, kind: str, on_path: bool, turn: int = 0
     head = "l4 -5l-4 -5l-4 5z" if kind == PARAMETER else "l4 -7h-8z"
     return (
         f'{glow}<path d="{path}" fill="none" stroke="{colour}" stroke-width="{2.2 if kind == PARAMETER else 1.4}" '
-        f'stroke-dasharray="{dashes}"/><path d="M{x:.0f} {y:.0f}{head}" fill="{colour}" transform="rotate({turn} {x:.0f} {y:.0f})"/>'
+        f'stroke-dasharray="{dashes}"/>'
+        f'<path d="M{x:.0f} {y:.0f}{head}" fill="{colour}" transform="rotate({turn} {x:.0f} {y:.0f})"/>'
     )
 
 
@@ -141,24 +146,25 @@ def draw(diagram: Diagram) -> Drawing:
         key=lambda a: rows[a.target] - rows[a.source],
     )
     vias, parts = {arrow: lane(arrow) for arrow in long}, []
+    bends: dict[int, float] = {}
     for arrow in diagram.arrows:
         into = sorted((a for a in diagram.arrows if a.target == arrow.target), key=lambda a: vias.get(a, xs[a.source]))
         step = min(44, _width(boxes[arrow.target]) / (len(into) + 1))
         end_x, end_y = xs[arrow.target] + step * (into.index(arrow) - (len(into) - 1) / 2), rows[arrow.target] * ROW
         x, y, gap = xs[arrow.source], rows[arrow.source] * ROW + HEIGHT, ROW - HEIGHT
         path = f"M{x:.0f} {y}"
+        bends[arrow.source] = bends.get(arrow.source, 0) + vias.get(arrow, end_x) - x
         if arrow in vias:
             path += f"C{x:.0f} {y + gap - 12} {vias[arrow]:.0f} {y + 12} {vias[arrow]:.0f} {y + gap}V{end_y - gap}"
             x, y = vias[arrow], end_y - gap
         path += f"C{x:.0f} {y + gap - 14} {end_x:.0f} {y + 12} {end_x:.0f} {end_y - 6}"
         parts.append(_line(path, end_x, end_y, arrow.kind, arrow.on_path))
-    for box, x, row in zip(boxes, xs, rows, strict=True):
-        label = _short(box.interpretation, 26)
-        parts += (
-            _box(box, x, row * ROW),
-            _text(x + 7, row * ROW + HEIGHT + 12, label, 10, "#0550ae", "start", ' font-style="italic"'),
-        )
-        spans.append((x, x + 7 + 5.6 * len(label)))
+    for index, (box, x, row) in enumerate(zip(boxes, xs, rows, strict=True)):
+        # The interpretation stands on the side that the box's arrows bend away from.
+        label, side = _short(box.interpretation, 26), -1 if bends.get(index, 0) > 10 else 1
+        anchor = "start" if side > 0 else "end"
+        parts += _box(box, x, row * ROW), _text(x + 7 * side, row * ROW + HEIGHT + 12, label, 10, BLUE, anchor, _ITALIC)
+        spans.append((x, x + side * (7 + 5.6 * len(label))))
     edges = [x for span in spans for x in span] + list(vias.values())
     title = _short(diagram.title, 60)
     width = max(max(edges) - min(edges), 8.4 * len(title)) + 2 * MARGIN
@@ -187,7 +193,7 @@ def legend() -> Drawing:
         parts += f'<rect x="190" y="{12 + 18 * row}" {frame}/>', _text(224, 22 + 18 * row, name, 11, anchor="start")
     parts += _line("M16 90H56", 62, 90, DIRECT, True, -90), _text(70, 94, "path to a finding", 11, anchor="start")
     parts += (
-        _text(203, 94, "P", 11, "#0550ae", more=' font-style="italic"'),
+        _text(203, 94, "P", 11, BLUE, more=_ITALIC),
         _text(224, 94, "interpretation", 11, anchor="start"),
     )
     return Drawing(350, 108, "".join(parts))

@@ -1,11 +1,13 @@
 """Folds a system's graph into a few small diagrams: the whole, and each different module once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
+import networkx as nx
+
 from formal.systems.findings import Coordination
-from formal.systems.graph import BLOCK, DIRECT, INPUT, OPERATIONAL, PARAMETER, ROUTING
+from formal.systems.graph import BLOCK, DIRECT, INPUT, MASKS, OPERATIONAL, PARAMETER, ROUTING
 
 MODULE, PORT = "module", "port"
 MAX_BOXES, MAX_DIAGRAMS = 48, 8
@@ -48,6 +50,16 @@ def diagrams(result: Coordination) -> list[Diagram]:
     ]
 
 
+def _sources_first(boxes: list[Box], links: Iterable[tuple[int, int]]) -> list[Box]:
+    """Folding can make two boxes feed each other; then they stay in the order of their last nodes."""
+    position = {id(box): index for index, box in enumerate(boxes)}
+    flow = nx.empty_graph(len(boxes), nx.DiGraph)
+    flow.add_edges_from((position[source], position[target]) for source, target in links)
+    if not nx.is_directed_acyclic_graph(flow):
+        return boxes
+    return [boxes[index] for index in nx.lexicographical_topological_sort(flow)]
+
+
 class _Folder:
     def __init__(self, result: Coordination) -> None:
         self.graph, self.nodes = result.graph, dict(result.graph.nodes(data=True))
@@ -79,11 +91,11 @@ class _Folder:
             inner.append((signature, names[0], label))
         folded = {node for box in boxes for node in box.members}
         boxes += self._boxes([node for node in members if node not in folded], module)
-        yield self._wire(title, boxes, set(members))
+        yield self._wire(title, module, boxes, set(members))
         for signature, name, label in sorted(
             inner, key=lambda entry: self.faults.keys().isdisjoint(children[entry[1]])
         ):
-            if signature not in self.drawn:
+            if signature not in self.drawn and not (name == MASKS and self.faults.keys().isdisjoint(children[name])):
                 self.drawn.add(signature)
                 yield from self.draw((*module, name), f"{title}: {label}" if module else label, children[name])
 
@@ -125,7 +137,7 @@ class _Folder:
             return False
         if node in self.faults or box.members[0] in self.faults or len(box.members) > 24:
             return False
-        is_bias = len(box.members) == 1 and data["form"] == "vector" and self.graph.out_degree(box.members[0]) == 1
+        is_bias = len(box.members) == 1 and data["form"] == "vector" and list(self.graph[box.members[0]]) == [node]
         return bool(first["kind"] == BLOCK and data["op"].lower() not in ("softmax", "normalise")) or (
             is_bias and not first["pattern"]
         )
@@ -135,7 +147,7 @@ class _Folder:
         steps = ", ".join(ops) if len(ops) < 3 else f"{ops[0]} … {ops[-1]}"
         return f"{last['pattern'] or steps} {last['layout']}"
 
-    def _wire(self, title: str, boxes: list[Box], inside: set[str]) -> Diagram:
+    def _wire(self, title: str, module: Path, boxes: list[Box], inside: set[str]) -> Diagram:
         boxes = self._trimmed(sorted(boxes, key=lambda box: max(map(self.order.__getitem__, box.members))))
         home = {node: box for box in boxes for node in box.members}
         links: dict[tuple[int, int], tuple[str, bool]] = {}
@@ -160,8 +172,11 @@ class _Folder:
                     links.setdefault((id(home[origin]), id(box)), (kind, source in self.path and node in self.path))
         for box in boxes:
             box.interpretation = box.interpretation or self.nodes[box.members[-1]]["interpretation"]
-        index = {id(box): position for position, box in enumerate(ports + boxes)}
-        return Diagram(title, ports + boxes, [Arrow(index[a], index[b], *link) for (a, b), link in links.items()])
+        boxes = _sources_first(ports + boxes, links)
+        for box in boxes:
+            box.interpretation = box.interpretation.replace(f"[{'.'.join(module)}.", "[")
+        index = {id(box): position for position, box in enumerate(boxes)}
+        return Diagram(title, boxes, [Arrow(index[a], index[b], *link) for (a, b), link in links.items()])
 
     def _trimmed(self, boxes: list[Box]) -> list[Box]:
         """Of too many boxes, those around the first finding."""

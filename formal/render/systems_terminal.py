@@ -95,7 +95,7 @@ def show_run(run: "Run", console: Console | None = None) -> None:
         if len(y.referents) > _ROWS or width > shown:
             console.print(f"of {len(y.referents)} rows and {width} columns; --json gives them all")
     if run.drawn:
-        shown = ", ".join(run.drawn[:6]) + f" and {len(run.drawn) - 6} more" * (len(run.drawn) > 6)
-        console.print(_plain(f"not given, so drawn from the seed: {shown}", "dim"), soft_wrap=True)
+        names = ", ".join(run.drawn[:6]) + f" and {len(run.drawn) - 6} more" * (len(run.drawn) > 6)
+        console.print(_plain(f"not given, so drawn from the seed: {names}", "dim"), soft_wrap=True)
     if not run.coordination:
         show_coordination(run.coordination, console=console)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -55,6 +54,5 @@ def check(
     from formal.systems.models.exporting import export
 
     with TemporaryDirectory() as folder:
-        export(system, example_inputs, Path(folder, "module.onnx"))
-        result = check_model(Path(folder, "module.onnx"), causal, waivers, sizes or {}, layouts or {})
-    return replace(result, name=type(system).__name__)
+        exported = export(system, example_inputs, Path(folder))
+        return exported.about(system, check_model(exported.path, causal, waivers, sizes or {}, layouts or {}))

@@ -5,7 +5,7 @@ cost anything, and a size called `n` or `no` stays a name.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -74,7 +74,8 @@ def _build(text: str, file: str) -> Any:
     def refuse(cause: str, remedy: str) -> InputError:
         return InputError(cause, remedy, Place(file, *mark))
 
-    for event in yaml.parse(text, _LOADER):
+    events: Iterable[Any] = yaml.parse(text, _LOADER)
+    for event in events:
         kind, mark = type(event), (event.start_mark.line + 1, event.start_mark.column + 1)
         if getattr(event, "tag", None):
             raise refuse(f"the tag `{event.tag}` is not read", "Remove it: only plain values are allowed.")
@@ -130,7 +131,7 @@ def mapping(value: Any, what: str, at: Place | None, keys: Collection[str] | Non
     """`value` as a mapping, with only the given keys."""
     if not isinstance(value, dict):
         raise InputError(f"{what} must be a mapping", "Write it as `key: value` lines.", at)
-    for key in value if keys is not None else ():
+    for key in value:
         if keys is not None and key not in keys:
             remedy = did_you_mean(str(key).lower(), keys) or "The keys here are " + ", ".join(keys) + "."
             raise InputError(f"{what} has no key `{key}`", remedy, place(value, key))

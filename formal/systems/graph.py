@@ -11,6 +11,7 @@ import networkx as nx
 
 INPUT, TRANSFORMATION, BLOCK, ROUTING = "input", "transformation", "block", "routing"
 DIRECT, OPERATIONAL, PARAMETER = "direct", "operational", "output-parameter"
+MASKS = "masks and indices"  # the module of a model's nodes that carry no representation
 
 
 class Vertex(NamedTuple):

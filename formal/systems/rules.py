@@ -60,7 +60,7 @@ _REORDER = "A reshape keeps the order of the values: transpose first, so that ea
 
 
 def vector(argument: Operand) -> Breach | None:
-    """A vector has one referent (§6.2). Routing cannot supply one for pieces of several tokens; we do if all are alike."""
+    """A vector has one referent (§6.2). Routing supplies none for pieces of several tokens; we do if all are alike."""
     if argument.tokens and argument.properties and not argument.alike and not argument.pairs:
         return Breach("glue", "one vector of {0} holds pieces of several tokens, interpreted differently", _REORDER)
     return None
@@ -121,7 +121,9 @@ def _tokens_against_properties(left: Operand, right: Operand) -> Breach | None:
         return breach
     # Weights that were normalised along the sum are one for each token, whatever made them (dynamic convolution).
     flattened = tokens.properties and not tokens.pairs and not features.has_tokens
-    if features.normalised or flattened or not features.properties:
+    if features.normalised:
+        return _name(operation(tokens.uniform), "{0}" if left.tokens else "{1}")
+    if flattened or not features.properties:
         return None
     return pairing(Meeting(same=False, on_property=True))
 
@@ -131,7 +133,7 @@ def _name(breach: Breach | None, operand: str) -> Breach | None:
 
 
 def weighted_sum(stray: bool, same_tokens: bool) -> Breach | None:
-    """Weights are normalised along the axis that is summed (§8.1), and token j's weight meets token j's value (§8.2)."""
+    """Weights are normalised along the summed axis (§8.1), and token j's weight meets token j's value (§8.2)."""
     if stray:
         message = "the weights {0} are normalised along one axis but summed along another"
         return Breach("attention", message, "Normalise along the keys, and do not transpose the weights afterwards.")

@@ -39,7 +39,7 @@ def solve_sum(names: Sequence[str], given: SumTable, never_null: bool = False) -
     index = {name: number for number, name in enumerate(domain)}
     cells = {(p, q): z3.BitVec(f"{index[p]}+{index[q]}", 8) for p, q in product(domain, repeat=2)}
     facts = {f"{p} ⊕ {q} = {total}, as given": cells[p, q] == index[total] for (p, q), total in given.items()}
-    wishes = {}
+    wishes: dict[str, z3.BoolRef] = {}
     solver = z3.SolverFor("QF_BV")
     for (p, q), cell in cells.items():
         solver.add(z3.ULT(cell, len(domain)))

@@ -119,7 +119,7 @@ class Algebra:
         if len(x.shape) == 1:
             return self.matrix(x[None], m)[..., 0, :]
         if self == ORDINARY and not (x.keep.any() or m.blank.any() or m.keep.any()):
-            return Values.real(np.where(x.blank, 0, x.numbers) @ m.numbers, x.blank.all(-1, keepdims=True))
+            return Values.real(np.where(x.blank, 0, x.numbers) @ m.numbers, np.asarray(x.blank.all(-1, keepdims=True)))
         total = self.componentwise(x[..., :1], m[..., :1, :])
         for i in range(1, x.shape[-1]):
             total = additive(self.star, total, self.componentwise(x[..., i : i + 1], m[..., i : i + 1, :]))

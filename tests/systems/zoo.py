@@ -204,7 +204,7 @@ def special_tokens(net, x, mask, slip):
     return y + (net.linear("q2", y) @ net.linear("k2", y).transpose(-1, -2)).softmax(-1) @ y
 
 
-@case("strided", "flatten", "unfolded", "upsampled", transposed="glue", half_and_half="glue")
+@case("strided", "flatten", "unfolded", "upsampled", transposed="glue", half_and_half="glue", tiled="pairing")
 def patches(net, x, mask, slip):
     if slip == "flatten":
         return net.linear("o", x.flatten(1))
@@ -213,7 +213,9 @@ def patches(net, x, mask, slip):
     wrong = {"transposed": x.transpose(-1, -2), "half_and_half": x.reshape(B, T, 2, -1).transpose(1, 2)}
     y = torch.cat([x[:, 0::2], x[:, 1::2]], -1) if slip == "strided" else wrong.get(slip, x).reshape(B, T // 2, 2 * D)
     y = net.linear("o", y)
-    return x + y.repeat_interleave(2, 1) if slip == "upsampled" else y + (y @ y.transpose(-1, -2)).softmax(-1) @ y
+    if slip in ("upsampled", "tiled"):
+        return x + (y.repeat(1, 2, 1) if slip == "tiled" else y.repeat_interleave(2, 1))
+    return y + (y @ y.transpose(-1, -2)).softmax(-1) @ y
 
 
 @case(
@@ -333,3 +335,24 @@ def outputs(net, x, mask, slip):
         "items_flipped": y.flip(0),
         "item_token": torch.cat([net.table("each", B, 1, D), y], 1),
     }.get(slip, y)
+
+
+@case(over_queries="attention")
+def averaged_heads(net, x, mask, slip):
+    q, k = split(net.linear("q", x)), split(net.linear("k", x))
+    return (q @ k.transpose(-1, -2)).softmax(2 if slip else 3).mean(1) @ x
+
+
+@case("cropped", flipped="pairing", untransposed="pairing glue")
+def longer_convolution(net, x, mask, slip):
+    y = net.layer("conv", lambda: nn.Conv1d(D, D, 3, padding=2))(x.transpose(1, 2))[..., 1:-1]
+    if slip == "cropped":
+        return x[:, 1:-1] + net.layer("valid", lambda: nn.Conv1d(D, D, 3))(y).transpose(1, 2)
+    return x + (y.reshape(B, T, D) if slip == "untransposed" else (y.flip(2) if slip else y).transpose(1, 2))
+
+
+@case(windows_reshaped="uniformity glue")
+def dynamic_convolution(net, x, mask, slip):
+    unfolded = F.unfold(net.linear("v", x).transpose(1, 2)[..., None], (3, 1), padding=(1, 0))
+    unfolded = (unfolded.reshape(B, D, 3, T).transpose(2, 3) if slip else unfolded.transpose(1, 2)).reshape(-1, W, 3)
+    return x + (unfolded @ net.linear("kernel", x, 3 * H).reshape(-1, 3, 1).softmax(1)).reshape(B, T, D)

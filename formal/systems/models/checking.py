@@ -38,16 +38,12 @@ def check_model(
     graph, book = tracer.lifter.finish(), tracer.book
     graph.graph["outputs"] = [y.node for y in outputs.values() if y.computed]
     findings = [_traced(finding, graph) for finding in findings]
-    findings += _doubts(tracer, witnesses, outputs)
-    shapes = [
-        f"{port.name} ({', '.join(f'{role} {n}' for role, n in zip(port.roles, tracer.probe.shape(port), strict=True))})"
-        for port in tracer.probe.ports
-    ]
+    findings = [*_doubts(tracer, witnesses, outputs), *findings]
     return Coordination(
         name=path.name,
         graph=graph,
         findings=tuple(sorted(findings, key=lambda finding: finding.rule == UNKNOWN)),
-        scope="at the sizes probed: " + ", ".join(shapes[:4]) + ", …" * (len(shapes) > 4),
+        scope=f"at the sizes probed: {tracer.probe}",
         attention_heads=book.heads,
         residuals=len(tracer.lifter.residuals),
         waived=tuple(book.waivers.waived),
@@ -81,7 +77,7 @@ def _breaches(tracer: Tracer, witnesses: Witnesses, outputs: dict[str, Tensor]) 
     for name, y in outputs.items():
         if not y.computed:
             continue
-        step = Step("output", name, y.node, {}, 0, [y], [y.value], book, list)  # type: ignore[arg-type]
+        step = Step("output", name, y.node, {}, 0, [y], [y.value], book, lambda values: [])
         taint = y.labels.taint & ~tracer.ahead | step.charge(_arranged(y, tracer.probe), [y])
         position = witnesses.position(y) if tracer.causal else None
         if position is not None and (ahead := (y.labels.latest > position) & (position != NONE)).any():

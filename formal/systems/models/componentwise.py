@@ -204,7 +204,7 @@ def choose(step: Step) -> list[Labels]:
     fixed = (always & yes.labels.fixed) | (never & no.labels.fixed)
     if both.any():
         fixed = fixed | (both & (yes.value == no.value))
-    fills = [x for x in (yes, no) if not x.computed and x.value.dtype.kind == "f" and (x.value <= HIDDEN).all()]
+    fills = [x for x in (yes, no) if not x.computed and x.value.dtype.kind == "f" and (x.value <= HIDDEN / 20).all()]
     if fills and Kind.DATA in (yes.kind, no.kind):
         result = result._replace(hider=either(result.hider, _hider(condition, rank)))
     return [result._replace(fixed=fixed)]

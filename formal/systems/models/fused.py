@@ -4,7 +4,7 @@ The tracer accepts an expansion only if it computes what the runtime's own kerne
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,33 @@ def _embed_norm(f: Fused) -> list[Tensor | None]:
     return [normalised, mask and f("ReduceSum", mask, [1], keepdims=0), total]
 
 
+@_expands("ms.QEmbedLayerNormalization")
+def _quantised_embed_norm(f: Fused) -> list[Tensor | None]:
+    given = f.take(18)
+    tables = [x and f.real(x, *rest) for x, *rest in zip(given[2:7], given[8:13], given[13:], strict=True)]
+    return _embed_norm(replace(f, inputs=[*given[:2], *tables, given[7]]))
+
+
+@_expands("ms.FusedConv ms.FusedGemm")
+def _with_activation(f: Fused) -> list[Tensor | None]:
+    *operands, extra = f.take(4)
+    attributes = {key: value for key, value in f.attributes.items() if not key.startswith("activation")}
+    y = f.plus(f(f.op.removeprefix("Fused"), *operands, **attributes), extra)
+    activation, numbers = (
+        f.attributes.get("activation", b"Identity").decode(),
+        f.attributes.get("activation_params", []),
+    )
+    if activation == "Clip":
+        return [f("Clip", y, *np.asarray(numbers, y.value.dtype))]
+    return [f(activation, y, **dict(zip(("alpha", "beta"), numbers, strict=False)))]
+
+
+@_expands("ms.QLinearConcat")
+def _quantised_concat(f: Fused) -> list[Tensor | None]:
+    parts = [f.real(*f.inputs[start : start + 3]) for start in range(2, len(f.inputs), 3)]
+    return [f("QuantizeLinear", f("Concat", *parts, **f.attributes), *f.take(2))]
+
+
 @_expands("ms.BiasGelu ms.FastGelu")
 def _bias_gelu(f: Fused) -> list[Tensor | None]:
     return [f("Gelu", f.plus(*f.take(2)), approximate="tanh" if f.op == "FastGelu" else "none")]
@@ -147,7 +174,8 @@ def _integer_matmul_to_float(f: Fused) -> list[Tensor | None]:
 @_expands("ms.DynamicQuantizeMatMul")
 def _dynamic_matmul(f: Fused) -> list[Tensor | None]:
     a, b, scale, zero, bias = f.take(5)
-    return [f.plus(f("MatMul", f.real(*f.emit("DynamicQuantizeLinear", [a], {})), f.real(b, scale, zero)), bias)]
+    a, a_scale, a_zero = f.emit("DynamicQuantizeLinear", [a], {})
+    return [f.plus(f("MatMul", f.real(a, a_scale, a_zero), f.real(b, scale, zero)), bias)]
 
 
 @_expands("QLinearMatMul QLinearConv ms.QLinearAdd ms.QLinearMul")

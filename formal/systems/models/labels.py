@@ -138,11 +138,16 @@ def highest(label: Array, axes: Axes, live: Array | None = None) -> Array:
     return fold(np.maximum, label, axes, NONE, live)
 
 
+def lowest(label: Array, axes: Axes, live: Array | None = None) -> Array:
+    """The least label of each fibre; a fibre without any gets one above all."""
+    return fold(np.minimum, np.where(label == NONE, _TOP, label), axes, _TOP, live)
+
+
 def changes(label: Array, axes: Axes, live: Array | None = None) -> Array:
     """For each fibre along `axes`, whether it holds two different labels."""
     if not long_axes(label, axes):
         return np.zeros((1,) * label.ndim, bool)
-    return fold(np.minimum, np.where(label == NONE, _TOP, label), axes, _TOP, live) < highest(label, axes, live)
+    return lowest(label, axes, live) < highest(label, axes, live)
 
 
 def varies(label: Array, axes: Axes) -> bool:
@@ -167,7 +172,7 @@ def mix(*labels: Array | int) -> Array:
         state = (state + np.asarray(label).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         state = (state ^ (state >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
         state = state ^ (state >> np.uint64(32))
-    return (state >> np.uint64(2)).astype(np.int64).reshape(np.broadcast_shapes(*map(np.shape, labels)))
+    return np.asarray(state >> np.uint64(2), np.int64).reshape(np.broadcast_shapes(*map(np.shape, labels)))
 
 
 def named(name: str) -> int:

@@ -2,7 +2,7 @@
 
 import networkx as nx
 
-from formal.systems.graph import BLOCK, INPUT, ROUTING, TRANSFORMATION, Vertex, branch, connect
+from formal.systems.graph import BLOCK, INPUT, MASKS, ROUTING, TRANSFORMATION, Vertex, branch, connect
 from formal.systems.models.labels import Kind, Labels, Tensor, layout, present
 from formal.systems.models.steps import Step
 
@@ -87,7 +87,7 @@ class Lifter:
             self.switches.append(step.node)
 
     def finish(self) -> nx.MultiDiGraph:
-        """Sorts the nodes into modules (§8.4). Names are not relied on: a sublayer is what a residual connection spans."""
+        """Sorts the nodes into modules (§8.4). A sublayer is what a residual connection spans, whatever its name."""
         nodes, placed = self.graph.nodes, {node for node, kind in self.graph.nodes(data="kind") if kind == INPUT}
 
         def claim(end: str) -> list[str]:
@@ -105,15 +105,16 @@ class Lifter:
 
         if not self.residuals:
             return self.graph
-        assign([node for node in self.switches if nodes[node]["pattern"] == ""], ("masks and indices",))
+        assign([node for node in self.switches if nodes[node]["pattern"] == ""], (MASKS,))
         placed.update(self.switches)
-        module, layers, attended = ("embedding",), 0, False
+        module: tuple[str, ...] = ("embedding",)
+        layers, attended = 0, False
         for skip, join in self.residuals:
             assign(claim(skip), module)
             members = claim(join)
             attends = any(nodes[node]["pattern"] == "attention" for node in members)
             layers += attends or not attended
-            module, attended = (f"layer {layers}", "attention" if attends else "feed-forward"), attends  # type: ignore[assignment]
+            module, attended = (f"layer {layers}", "attention" if attends else "feed-forward"), attends
             assign(members, module)
         rest = [node for node in nodes if node not in placed]
         # What follows the last residual before any matrix is that sublayer's own normalisation, if the others have one.

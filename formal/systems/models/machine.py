@@ -26,11 +26,11 @@ _FAILURES = (
 )
 # The only standard operators whose result can be much larger than their operands.
 _GROWING = set(
-    """Add And Attention AveragePool BitShift BitwiseAnd BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Col2Im Concat
-    ConstantOfShape Conv ConvInteger ConvTranspose DFT Div Einsum Equal Expand Gather GatherND Gemm Greater GreaterOrEqual
-    HammingWindow HannWindow Less LessOrEqual LpPool MatMul MatMulInteger Max MaxPool MaxUnpool Mean MelWeightMatrix Min
-    Mod Mul OneHot Or Pad Pow QLinearConv QLinearMatMul RandomNormal RandomUniform Range Resize STFT Sub Sum Tile Upsample
-    Where Xor""".split()
+    """Add And Attention AveragePool BitShift BitwiseAnd BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Col2Im
+    Concat ConstantOfShape Conv ConvInteger ConvTranspose DFT Div Einsum Equal Expand Gather GatherND Gemm
+    Greater GreaterOrEqual HammingWindow HannWindow Less LessOrEqual LpPool MatMul MatMulInteger Max MaxPool
+    MaxUnpool Mean MelWeightMatrix Min Mod Mul OneHot Or Pad Pow QLinearConv QLinearMatMul RandomNormal
+    RandomUniform Range Resize STFT Sub Sum Tile Upsample Where Xor""".split()
 )
 
 

@@ -72,7 +72,10 @@ def ports(model: Model, layouts: Mapping[str, Sequence[str]]) -> list[Port]:
             for axis, dim in enumerate(tensor.shape.dim)
         )
         users = _users(model, value.name)
-        roles = tuple(layouts.get(value.name) or _roles(value.name, dtype, dims, users, found))
+        roles = tuple(
+            layouts.get(value.name)
+            or _roles(value.name, dtype, dims, users, found, _convolved(model, value.name, users))
+        )
         if len(roles) != len(dims) or not set(roles) <= set(ROLES) or roles.count(BATCH) > 1:
             remedy = f"Give {len(dims)} of batch, token and feature, with commas between them and at most one batch."
             raise InputError(f"`{','.join(roles)}` is no layout for the input `{value.name}`", remedy, at)
@@ -93,8 +96,27 @@ def _users(model: Model, name: str) -> list[onnx.NodeProto]:
     return users
 
 
+def _convolved(model: Model, name: str, users: list[onnx.NodeProto]) -> bool:
+    """Whether a window slides over an input as it comes, which shows that its channels are first."""
+    same = {
+        name,
+        *(out for node in users if node.op_type in ("Pad", "Cast") and name in node.input for out in node.output),
+    }
+    sliding = [node for node in users if node.op_type.endswith(("Conv", "Pool")) and node.input[0] in same]
+    return any(
+        model.weights[x].shape[2:] != (1,) if x in model.weights else True
+        for n in sliding
+        for x in n.input[1:2] or [""]
+    )
+
+
 def _roles(
-    name: str, dtype: np.dtype[np.generic], dims: tuple[Dim, ...], users: list[onnx.NodeProto], earlier: list[Port]
+    name: str,
+    dtype: np.dtype[np.generic],
+    dims: tuple[Dim, ...],
+    users: list[onnx.NodeProto],
+    earlier: list[Port],
+    convolved: bool,
 ) -> list[str]:
     """(batch, token, features…), unless the names of the axes, the first input or a convolution say otherwise."""
     roles = [FEATURE] * len(dims)
@@ -111,11 +133,8 @@ def _roles(
         roles[batch] = BATCH
     rest = [axis for axis, role in enumerate(roles) if role != BATCH]
     is_mask = dtype.kind == "b" or "mask" in name.lower()
-    padded = {
-        name,
-        *(out for node in users if node.op_type in ("Pad", "Cast") and name in node.input for out in node.output),
-    }
-    convolved = any(node.op_type.endswith(("Conv", "Pool")) and node.input[0] in padded for node in users)
+    # Three axes are read with the sequence second wherever that can be meant.
+    convolved = convolved and (len(dims) > 3 or (len(dims) == 3 and not names[1] and dims[1] != dims[2]))
     tokens = [axis for axis in rest if _TOKEN_NAME.search(names[axis]) or (names[axis] and dims[axis] in sequences)]
     if is_mask:
         tokens = [axis for axis in rest if dims[axis] != 1 and (names[axis] or dims[axis] in sequences)][-2:] or rest[
@@ -127,7 +146,7 @@ def _roles(
         tokens = rest[:-1]
     elif not tokens and rest and not (unbatched and dims[0] not in sequences):
         flat_features = len(dims) == 2 and dtype.kind == "f" and not names[rest[0]] and dims[rest[0]] not in sequences
-        tokens = [] if flat_features else rest[:1]
+        tokens = [] if flat_features and not any(node.op_type == "Conv" for node in users) else rest[:1]
     return [TOKEN if axis in tokens else role for axis, role in enumerate(roles)]
 
 
@@ -142,10 +161,17 @@ class Probe:
     def shape(self, port: Port) -> tuple[int, ...]:
         return tuple(self.sizes[dim] if isinstance(dim, str) else dim for dim in port.dims)
 
+    def __str__(self) -> str:
+        """Each different shape, with the first input that has it."""
+        shapes: dict[str, str] = {}
+        for port in self.ports:
+            shapes.setdefault(", ".join(map("{} {}".format, port.roles, self.shape(port))), port.name)
+        return ", ".join(f"{name} ({axes})" for axes, name in shapes.items())
+
     @property
     def lead(self) -> Port:
         """The input whose sequence is the causal one: the decoder's, or else the first that has tokens."""
-        candidates = [port for port in self.ports if port.axes(TOKEN) and prod(self.shape(port))] or self.ports
+        candidates = [port for port in self.ports if port.axes(TOKEN) and 0 not in self.shape(port)] or self.ports
         return min(candidates, key=lambda port: (port.is_mask, not port.name.startswith(("decoder", "tgt"))))
 
     @property
@@ -209,7 +235,7 @@ class Probe:
             if not value.size:
                 yield Tensor.constant(port.name, value)
                 continue
-            slots = [book.sequence(key) + grid for key, grid in self.grids(port)]
+            slots = [book.sequences.start(key) + grid for key, grid in self.grids(port)]
             prop = mix(named(port.name), counting(value.shape, port.axes(FEATURE)))
             labels = unlabelled(value.ndim)._replace(item=self.item(port), prop=prop, latest=self.position(port))
             kind = Kind.SWITCH if port.is_mask or port.dtype.kind == "i" else Kind.DATA
@@ -217,7 +243,7 @@ class Probe:
 
     def start(self, book: Book) -> int:
         """The label of the causal sequence's first token."""
-        return next((book.sequence(key) for key, _ in self.grids(self.lead)), NONE)
+        return next((book.sequences.start(key) for key, _ in self.grids(self.lead)), NONE)
 
 
 def probes(model: Model, inputs: list[Port], given: Mapping[str, int]) -> Iterator[Probe]:

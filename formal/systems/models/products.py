@@ -29,7 +29,7 @@ from formal.systems.models.labels import (
 )
 from formal.systems.models.reductions import summed
 from formal.systems.models.steps import Step, Undecided, handles
-from formal.systems.models.tokens import correspond, measure, meet, pooled, remaining, without_context
+from formal.systems.models.tokens import measure, meet, pooled, remaining, same_for_each, weights_left, without_context
 
 _BROADCAST = "".join(map(chr, range(0x3B1, 0x3B1 + 64)))  # letters for the axes that an ellipsis stands for
 
@@ -126,7 +126,7 @@ def learned(step: Step, x: Tensor, weights: Tensor, axes: Axes, shown: Tensor) -
     if breach := rules.vector(facts):
         return result._replace(prop=prop, taint=result.taint | step.charge(breach, [shown]))
     if not facts.tokens or facts.pairs:
-        return result._replace(prop=prop).with_slots(remaining(labels, axes))
+        return result._replace(prop=prop, group=weights_left(labels, axes)).with_slots(remaining(labels, axes))
     (token,) = labels.slots()
     if not facts.properties and varies(labels.prop, range(token.ndim)):
         mixed = _mix_tokens(step, token, weights.value.shape, axes, columns)
@@ -142,18 +142,23 @@ def _mix_tokens(step: Step, token: Array, shape: tuple[int, ...], axes: Axes, co
     if len(along) == len(columns) == 1 and token.shape[along[0]] == shape[columns[0]]:
         return token.swapaxes(along[0], columns[0])
     sources = compact(signature(token, axes))
-    return step.book.fresh(mix(sources, counting(shape, columns))) if sources.size == 1 else None
+    return step.book.sequences.fresh(mix(sources, counting(shape, columns)), token, axes) if sources.size == 1 else None
 
 
 def _dynamic(step: Step, left: Tensor, right: Tensor, axes: Axes) -> Labels:
     """A product of two computed tensors: an output–parameter interconnection (§6.4)."""
+    left, right = _without_blanks(left), _without_blanks(right)
     shown, sides = [step[0], step[1]], (left, right)
     live = ~left.blank() & ~right.blank()
-    result = step.join(*(step.gather(x.labels, axes, shown, live) for x in sides), operands=shown)
+    result = step.join(step.gather(left.labels, axes, shown, live), step.gather(right.labels, axes, shown, live), shown)
     views = [_own_axes(left, right, axes), _own_axes(right, left, axes)] if long_axes(left.value, axes) else [[], []]
     facts = [measure(x.labels, axes, False, own) for x, own in zip(sides, views, strict=True)]
     over_tokens = facts[0].tokens and facts[1].tokens
-    breach = rules.product(facts[0], facts[1], not over_tokens or _same_tokens(left, right, axes))
+    if facts[0].tokens != facts[1].tokens:  # then the points of view are the other side's tokens
+        side = int(facts[1].tokens)
+        uniform = all(same_for_each(token, sides[side].labels.prop) for token in sides[1 - side].labels.slots())
+        facts[side] = facts[side]._replace(uniform=uniform)
+    breach = rules.product(facts[0], facts[1], not over_tokens or _same_tokens(step, left, right, axes))
     readings = [signature(x.labels.prop, axes, ordered=True) for x in sides]
     prop = mix(*readings)
     step.parameter = step[1]
@@ -178,12 +183,16 @@ def _dynamic(step: Step, left: Tensor, right: Tensor, axes: Axes) -> Labels:
     return result._replace(prop=prop, taint=result.taint | taint, hider=hider).with_slots(slots)
 
 
-def _same_tokens(left: Tensor, right: Tensor, axes: Axes) -> bool:
-    ours, theirs = (
-        [compact(np.where(x.blank(), NONE, slot)) for slot in x.labels.slots() if varies(slot, axes)]
-        for x in (left, right)
-    )
-    return any(correspond(first, second) for first in ours for second in theirs)
+def _without_blanks(x: Tensor) -> Tensor:
+    """A blank refers to no token. Banded attention leaves stray scores under its blanks."""
+    if not (blank := x.blank()).any():
+        return x
+    return replace(x, labels=x.labels.with_slots([compact(np.where(blank, NONE, slot)) for slot in x.labels.slots()]))
+
+
+def _same_tokens(step: Step, left: Tensor, right: Tensor, axes: Axes) -> bool:
+    ours, theirs = ([slot for slot in x.labels.slots() if varies(slot, axes)] for x in (left, right))
+    return any(step.book.sequences.correspond(first, second) for first in ours for second in theirs)
 
 
 def _summaries(
@@ -192,7 +201,8 @@ def _summaries(
     """The tokens of a sum that leaves none: one for each window and for each learned query."""
     for x, own, partner, rows in zip(sides, facts, facts[::-1], views, strict=True):
         if own.tokens and own.normalised and not partner.normalised and rows:
-            return [step.book.fresh(mix(signature(x.labels.slots()[0], axes), counting(x.value.shape, rows)))]
+            token = x.labels.slots()[0]
+            return [step.book.sequences.fresh(mix(signature(token, axes), counting(x.value.shape, rows)), token, axes)]
     return next((pooled(step.book, x.labels, axes) for x, own in zip(sides, facts, strict=True) if own.tokens), [])
 
 

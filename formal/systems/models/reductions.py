@@ -21,7 +21,7 @@ from formal.systems.models.labels import (
     varies,
 )
 from formal.systems.models.steps import Step, Undecided, handles
-from formal.systems.models.tokens import measure, pooled
+from formal.systems.models.tokens import measure, pooled, weights_left
 
 
 def summed(step: Step, x: Tensor, labels: Labels, axes: Axes) -> Labels:
@@ -32,7 +32,8 @@ def summed(step: Step, x: Tensor, labels: Labels, axes: Axes) -> Labels:
     if facts.tokens and stages.any():
         breach = breach or rules.weighted_sum(facts.stray, same_tokens=not (stages == MISWEIGHED).any())
     result = step.gather(labels, axes, [x]).with_slots([] if breach else pooled(step.book, labels, axes))
-    return result._replace(prop=signature(labels.prop, axes), taint=result.taint | step.charge(breach, [x]))
+    taint = result.taint | step.charge(breach, [x])
+    return result._replace(prop=signature(labels.prop, axes), group=weights_left(labels, axes), taint=taint)
 
 
 @handles("""ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp

@@ -42,7 +42,7 @@ def route(step: Step) -> list[Labels]:
     step.kind, sources = ROUTING, [step[slot] for slot in slots]
     starts = np.cumsum([1, *(x.value.size for x in sources)])  # number 0 is the padding
     exact = np.float32 if starts[-1] < 2**24 else np.float64
-    values = [x and x.value for x in step.inputs]
+    values = [x.value if x else None for x in step.inputs]
     for slot, x, start in zip(slots, sources, starts, strict=False):
         values[slot] = np.arange(start, start + x.value.size, dtype=exact).reshape(x.value.shape)
     if step.op == "Pad" and step.optional(2):

@@ -11,18 +11,17 @@ from formal.systems.findings import Finding
 from formal.systems.graph import BLOCK
 from formal.systems.models.labels import (
     NONE,
-    SPACE,
     Array,
     Axes,
     Labels,
     Tensor,
     changes,
-    compact,
     fold,
     highest,
     layout,
     unlabelled,
 )
+from formal.systems.models.sequences import Sequences
 from formal.systems.rules import Breach
 from formal.systems.waivers import Waivers
 
@@ -35,27 +34,13 @@ class Undecided(Exception):
 class Book:
     waivers: Waivers
     suspects: list[Finding] = field(default_factory=list)  # reported only if their taint reaches an output
-    sequences: dict[object, int] = field(default_factory=dict)
-    positions: dict[bytes, Array] = field(default_factory=dict)  # of new tokens, in the order of their first making
+    sequences: Sequences = field(default_factory=Sequences)
     heads: int = 0
     scores: dict[int, tuple[int, int]] = field(default_factory=dict)  # a score's property, and those of its two sides
 
     def bit(self, index: int) -> int:
         """Suspects beyond the 63rd share bits, which can only add to a list of findings that is not empty."""
         return 1 << (index % 63)
-
-    def sequence(self, key: object) -> int:
-        """The first token of the sequence called `key`."""
-        return self.sequences.setdefault(key, len(self.sequences)) << SPACE
-
-    def fresh(self, sources: Array) -> Array:
-        """A new token for each different hash of the tokens that went into it; none if all are the same."""
-        sources = compact(sources)
-        kinds, first = np.unique(sources[sources != NONE], return_index=True)
-        if len(kinds) < 2:
-            return unlabelled(sources.ndim).token
-        positions = self.positions.setdefault(kinds.tobytes(), first.argsort().argsort())
-        return np.where(sources == NONE, NONE, self.sequence(kinds.tobytes()) + positions[kinds.searchsorted(sources)])
 
 
 @dataclass

@@ -19,30 +19,20 @@ from formal.systems.models.labels import (
     mix,
     present,
     signature,
+    unlabelled,
     varies,
     varying_axes,
 )
 from formal.systems.models.steps import Book, Step, Undecided
 
 
-def correspond(first: Array, second: Array) -> bool:
-    """Tokens of one sequence must be equal. Across two, such as pixels and patches, one must determine the other."""
-    if first.shape == second.shape and (first == second).all():
-        return True
-    pairs = distinct(first, second)
-    akin = pairs[:, 0] >> SPACE == pairs[:, 1] >> SPACE
-    if (pairs[akin, 0] != pairs[akin, 1]).any():
-        return False
-    foreign = pairs[~akin]
-    return len(foreign) == max(len(np.unique(column)) for column in foreign.T)
-
-
 def _finer(first: Array, second: Array) -> Array:
     """One label for two that correspond: the one that tells more tokens apart, or else the newer."""
     if first is second or (first.shape == second.shape and (first == second).all()):
         return first
-    coarse, fine = sorted((first, second), key=lambda label: (len(distinct(label)), label.max()))
-    return np.where(fine == NONE, coarse, fine) if fine.max() >> SPACE == coarse.max() >> SPACE else fine
+    if first.max() >> SPACE == second.max() >> SPACE:
+        return np.where(first == NONE, second, first) if first.min() == NONE else first
+    return max(first, second, key=lambda label: (len(distinct(label)), label.max()))
 
 
 def _lone(token: Array) -> bool:
@@ -60,10 +50,15 @@ def meet(step: Step, left: Labels, right: Labels, operands: list[Tensor]) -> tup
         slots, others = others, slots
     free = list(range(len(slots)))
     for token in others:
-        partner = next((index for index in free if correspond(slots[index], token)), None)
+        live = np.where(left.fixed | right.fixed, NONE, token)  # what lies under a blank does no harm
+        partner = next(
+            (i for own in (token, live) for i in free if step.book.sequences.correspond(slots[i], own)), None
+        )
         if partner is not None:
             free.remove(partner)
-            slots[partner] = _finer(slots[partner], token)
+            slots[partner] = _finer(
+                slots[partner], token if step.book.sequences.correspond(slots[partner], token) else live
+            )
         elif varying_axes(token) - varying_axes(slots[0]) - varying_axes(slots[1]) and _on_no_property(left, right):
             raise Undecided(f"`{step.op}` makes values that belong to three tokens at once")
         elif not _lone(token):
@@ -85,7 +80,7 @@ def _on_no_property(left: Labels, right: Labels) -> bool:
 
 def _meet_singly(step: Step, left: Labels, right: Labels, operands: list[Tensor]) -> tuple[list[Array], Array]:
     (first,), (second,), clean = left.slots(), right.slots(), np.zeros((), np.int64)
-    if correspond(first, second):
+    if step.book.sequences.correspond(first, second):
         return [_finer(first, second)], clean
     if _lone(first) or _lone(second):
         return [
@@ -99,7 +94,8 @@ def _meet_singly(step: Step, left: Labels, right: Labels, operands: list[Tensor]
         return [], step.charge(breach, operands, (first != second) & (first != NONE) & (second != NONE))
     if window:
         anchor = np.where(first != NONE, first, second + pairs[0, 0] - pairs[0, 1])
-        return [step.book.fresh(np.where((first == NONE) & (second == NONE), NONE, mix(anchor)))], clean
+        hashes = np.where((first == NONE) & (second == NONE), NONE, mix(anchor))
+        return [step.book.sequences.fresh(hashes, np.maximum(first, second))], clean
     return [first, second], clean
 
 
@@ -168,6 +164,21 @@ def measure(labels: Labels, axes: Axes, everywhere: bool, views: Axes = ()) -> r
     )
 
 
+def same_for_each(token: Array, prop: Array) -> bool:
+    """Whether every token has the same set of properties."""
+    entries = distinct(token, prop)
+    readings = np.zeros(len(entries), np.int64)
+    owners = np.unique(entries[:, 0], return_inverse=True)[1]
+    np.add.at(readings, owners, mix(entries[:, 1]))
+    return len(np.unique(readings[owners])) <= 1
+
+
+def weights_left(labels: Labels, axes: Axes) -> Array:
+    """The groups after a sum: weights that are mixed over their heads are weights still."""
+    mixed = len(labels.slots()) == len(remaining(labels, axes)) == 2
+    return highest(labels.group, axes) if mixed else unlabelled(labels.group.ndim).group
+
+
 def remaining(labels: Labels, axes: Axes) -> list[Array]:
     """The token labels that a sum along `axes` leaves as they are."""
     return [highest(slot, axes) for slot in labels.slots() if not varies(slot, axes)]
@@ -176,4 +187,4 @@ def remaining(labels: Labels, axes: Axes) -> list[Array]:
 def pooled(book: Book, labels: Labels, axes: Axes) -> list[Array]:
     """The token labels after a sum along `axes`. Each window of tokens becomes a token; the whole sequence, none."""
     slots, kept = labels.slots(), remaining(labels, axes)
-    return kept if kept or len(slots) != 1 else [book.fresh(signature(slots[0], axes))]
+    return kept if kept or len(slots) != 1 else [book.sequences.fresh(signature(slots[0], axes), slots[0], axes)]

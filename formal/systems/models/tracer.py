@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterable, MutableMapping, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,7 +100,7 @@ class Tracer:
             return [Tensor.constant(self._name(), self.model.array(node.attribute[0].t))]
         if op in ("SplitToSequence", "SequenceAt"):
             return self._sequence(node, inputs)
-        values = [x and x.value for x in inputs]
+        values = [x.value if x else None for x in inputs]
         try:
             if node.domain and op not in HANDLERS and not fused.expansion(op, inputs):
                 raise Unrunnable("it is not one of ONNX's own operators")
@@ -131,7 +131,7 @@ class Tracer:
             )
         except Undecided as reason:
             tensors = self._opaque(node, inputs, results, str(reason))
-        operands = [x and (x.name if x.computed else x.value) for x in inputs]
+        operands = [None if x is None else x.name if x.computed else x.value for x in inputs]
         self.tape[taped:] = [Call(kernel, operands, [y.name for y in tensors])]
         return tensors
 
@@ -202,8 +202,8 @@ class Tracer:
 
     def _definition(self, node: onnx.NodeProto, inputs: list[Tensor | None], opsets: Opsets) -> list[Tensor | None]:
         """Traces the body by which ONNX itself defines an operator."""
-        schema = onnx.defs.get_schema(node.op_type, opsets[""])
-        if schema.has_context_dependent_function:  # type: ignore[attr-defined]
+        schema: Any = onnx.defs.get_schema(node.op_type, opsets[""])
+        if schema.has_context_dependent_function:
             types = [
                 helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.value.dtype), x.value.shape)
                 if x
@@ -212,10 +212,10 @@ class Tracer:
             ]
             text = schema.get_context_dependent_function(
                 node.SerializeToString(), [t.SerializeToString() for t in types]
-            )  # type: ignore[attr-defined]
+            )
             body = onnx.FunctionProto.FromString(text)
         else:
-            body = schema.function_body  # type: ignore[attr-defined]
+            body = schema.function_body
         actual = {name: spec.default_value for name, spec in schema.attributes.items() if spec.default_value.type}
         actual |= {attribute.name: attribute for attribute in node.attribute}
         for attribute in (a for inner in body.node for a in inner.attribute if a.ref_attr_name in actual):
@@ -229,7 +229,7 @@ class Tracer:
     def _adopt(
         self, op: str, node: onnx.NodeProto, parts: Sequence[Tensor | None], results: list[Array]
     ) -> list[Tensor]:
-        """The kernel's own values with the labels of its expansion, if the two agree on the item that has no padding."""
+        """The kernel's own values with the labels of its expansion, if they agree on the item without padding."""
         if (
             not parts
             or not parts[0]
@@ -262,7 +262,7 @@ class Tracer:
             raise Failed("the axis is outside the tensor")
         length, size = whole.value.shape[axis], by.value if by else np.asarray(1)
         edges = np.cumsum([0, *size.ravel()]).tolist() if size.ndim else [*range(0, length, size.item()), length]
-        parts = [self._emit("Slice", [whole, [a], [b], [axis]], {})[0] for a, b in zip(edges, edges[1:], strict=False)]
+        parts = [self._emit("Slice", [whole, [a], [b], [axis]], {})[0] for a, b in pairwise(edges)]
         if not by and not attributes.get("keepdims", 1):
             parts = [self._emit("Squeeze", [part, [axis]], {})[0] for part in parts]
         return [replace(whole, parts=tuple(parts))]

@@ -67,8 +67,9 @@ def _slide(step: Step, labels: Labels, axis: int, taps: Array) -> Labels:
         elif len(taps) in (length, len(real)) and (step.attributes.get("strides") or [1] * axis)[axis - 2] == 1:
             slots.append(slot if len(taps) == length else slot.take(real, axis))
         else:
-            sources = signature(windows(slot, np.asarray(NONE)), last)[..., 0]
-            slots.append(step.book.fresh(mix(sources, counting(sources.shape, (axis,)))))
+            parents = windows(slot, np.asarray(NONE))
+            hashes = mix(signature(parents, last), counting(parents.shape, (axis,)))
+            slots.append(step.book.sequences.fresh(hashes, parents, last)[..., 0])
     return result.map(lambda label: compact(label[..., 0])).with_slots(slots)
 
 
@@ -78,7 +79,7 @@ def convolve(step: Step) -> list[Labels]:
     step.only(0)
     step.kind, step.form = TRANSFORMATION, "matrix"
     x, kernel, groups = step[0], step[1].value, step.attributes.get("group", 1)
-    (items, channels, *space), width = x.value.shape, step.shape[1] // groups
+    (_, channels, *space), width = x.value.shape, step.shape[1] // groups
 
     def split(array: Array) -> Array:  # to (item, group, column, channel, positions…)
         shape = (groups, 1, channels // groups) if array.shape[1] > 1 else (1, 1, 1)

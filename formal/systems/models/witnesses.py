@@ -106,7 +106,7 @@ class Witnesses:
         }
         for name, after in self._run(feeds).items():
             axes = long_axes(owners[name]) if name in owners and name in self._usual else ()
-            # Rows of a matrix product may be rounded differently in another place, and rounding to integers magnifies that.
+            # A row of a product may be rounded differently in another place, which quantising magnifies.
             exact = after.dtype.kind == "f" and (thorough or not self.tracer.rounds)
             if len(axes) == 1 and after.shape[axes[0]] == items and exact:
                 rounding = 2e-2 if after.dtype.itemsize < 4 else 1e-3

@@ -46,7 +46,7 @@ def check_spec(system: Architecture, causal: bool = False, waivers: Sequence[Wai
 
 
 def _equal(first: Reading, second: Reading) -> bool | None:
-    """Interpretations that come from different parameters are different. A sum that the spec leaves open is not known."""
+    """Interpretations from different parameters are different. A sum that the spec leaves open is not known."""
     if first.properties is None or second.properties is None:
         return first.name == second.name
     differing = [p + q for p, q in zip(first.properties, second.properties, strict=False) if p != q]
@@ -76,7 +76,7 @@ class Checker:
         if kind == TRANSFORMATION:
             pattern = self.semantics.pattern
             if node.op == "add" and any(
-                branch(self.graph, *ends, self.order) for ends in (node.sources, node.sources[::-1])
+                branch(self.graph, skip, end, self.order) for skip, end in (node.sources, node.sources[::-1])
             ):
                 pattern, self.residuals = "residual", self.residuals + 1
             vertex = vertex._replace(
@@ -165,7 +165,7 @@ class Checker:
             yield f"in general there are {self._heads()} attention heads; the count is at the example sizes"
         for (p, q), total in self.solution.table.items():
             if total == "null" and "null" not in (p, q):
-                yield f"{p} ⊕ {q} is null, which the axioms allow but which puts a number under the null property (§4.1)"
+                yield f"{p} ⊕ {q} is null: the axioms allow it, but it puts a number under the null property (§4.1)"
                 break
 
     def _heads(self) -> str:
@@ -199,7 +199,7 @@ class Checker:
             if own and rows and (where or (len(rows) > 1 and set(rows) >= set(own) and rows[: len(own)] != own)):
                 self._ahead(where or name)
             elif JOINED in ahead or not own or [f.identity for f in rows] != [f.identity for f in own]:
-                message = "causality cannot be judged: the output is not one vector for each token, or tokens were concatenated"
+                message = "causality cannot be judged: tokens were joined, or the output has no vector for each"
                 self._fail(
                     UNKNOWN,
                     name,

@@ -19,7 +19,13 @@ class Op(NamedTuple):
 ONE, TWO = (1, 1), (2, 2)
 
 OPS = {
-    "matrix": Op(TRANSFORMATION, ONE, ("to", "bias", "read_as", "properties", "genesis"), "A stored matrix on the last axis.", ("to",)),
+    "matrix": Op(
+        TRANSFORMATION,
+        ONE,
+        ("to", "bias", "read_as", "properties", "genesis"),
+        "A stored matrix on the last axis.",
+        ("to",),
+    ),
     "product": Op(TRANSFORMATION, TWO, ("read_as",), "Each row of the first, transformed by the second as a matrix."),
     "add": Op(TRANSFORMATION, TWO, ("read_as",), "The first, with the second as a parameter added to it."),
     "multiply": Op(TRANSFORMATION, TWO, ("read_as",), "The first, with the second as a parameter multiplying it."),
@@ -35,10 +41,16 @@ OPS = {
     "reshape": Op(ROUTING, ONE, ("to",), "The same values in the same order, in another shape.", ("to",)),
     "merge": Op(ROUTING, ONE, ("along",), "Joins an axis with the next, by default the last two."),
     "concat": Op(ROUTING, (2, 1000), ("along",), "Puts the operands side by side."),
-    "repeat": Op(ROUTING, ONE, ("copies", "along", "order"), "Copies each entry of an axis, or the whole axis.", ("copies", "along")),
+    "repeat": Op(
+        ROUTING,
+        ONE,
+        ("copies", "along", "order"),
+        "Copies each entry of an axis, or the whole axis.",
+        ("copies", "along"),
+    ),
     # Last, because `bias` is also an option of `matrix`.
     "bias": Op(TRANSFORMATION, ONE, ("genesis",), "A stored vector is added to each row."),
-}  # fmt: skip
+}
 
 # The type of each option, or its choices.
 OPTIONS: dict[str, str | tuple[str, ...]] = {

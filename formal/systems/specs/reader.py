@@ -124,7 +124,7 @@ class _Reader:
 
     def _body(self, owner: Mapping[str, Any], inputs: list[str], what: str, claims: tuple[str, ...]) -> _Body:
         nodes = mapping(_section(owner, "nodes", what), "`nodes`", place(owner, "nodes"))
-        steps = []
+        steps: list[Node] = []
         for key, entry in nodes.items():
             at = place(nodes, key)
             if name(key, "a node", at) in inputs or key == "keep":

@@ -87,7 +87,7 @@ class Semantics:
         other = self.views[node.options["read_as"]]
         ours, theirs = ([f for f in ax.flat(own) if FEATURE in f.roles] for own in (axes, other.axes))
         if ax.length(tuple(ours)) != ax.length(tuple(theirs)):
-            cause = f"{ax.size_of(tuple(ours))} features cannot be read as the {ax.size_of(tuple(theirs))} of `{node.options['read_as']}`"
+            cause = f"{ax.size_of(tuple(ours))} features cannot be read as {ax.size_of(tuple(theirs))} properties"
             raise InputError(cause, "An interpretation has one property for each feature.")
         return other.reading
 
