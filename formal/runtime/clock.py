@@ -8,6 +8,7 @@ in C is stopped by the callback of `interrupting`, or else when the worker is ki
 import ctypes
 import os
 import sys
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -87,6 +88,9 @@ def within(seconds: float, work: Callable[[], T]) -> T | None:
     """The result of `work`, or None if it takes more than `seconds`. An outer budget that runs out raises past this."""
     if not _clock.watched:
         _clock.watched = True
+        # A finaliser that is hit cannot pass the exception on. The watchdog raises it again, so nothing is lost.
+        report = sys.unraisablehook
+        sys.unraisablehook = lambda it: None if it.exc_type is OutOfTime else report(it)
         threading.Thread(target=_clock.watch, daemon=True).start()
     depth, interrupts = len(_clock.deadlines), len(_clock.interrupts)
     if not depth:
