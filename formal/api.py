@@ -58,7 +58,8 @@ class Decided(_Shown, Result):
     @property
     def witness(self) -> Mapping[str, str] | None:
         """The value of each variable at the counterexample, in the claim language."""
-        return self.outcome.witness and MappingProxyType(results_json.witness_json(self.outcome.witness))
+        witness = self.outcome.witness
+        return None if witness is None else MappingProxyType(results_json.witness_json(witness))
 
     @property
     def closed_form(self) -> str | None:

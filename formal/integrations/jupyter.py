@@ -24,21 +24,23 @@ def results_html(results: Sequence[Result]) -> str:
 
 def load_ipython_extension(shell: Any) -> None:
     """Called by `%load_ext formal`."""
-    from IPython.core import magic_arguments
     from IPython.core.error import UsageError
+    from IPython.core.magic import no_var_expand
+    from IPython.core.magic_arguments import MagicArgumentParser
 
     from formal import api
     from formal.language import reader
     from formal.prover import batch, sources
 
-    @magic_arguments.magic_arguments()
-    @magic_arguments.argument("--timeout", type=float, default=batch.TIMEOUT, help="Seconds for one claim.")
-    @magic_arguments.argument("--only", action="append", default=[], help="Only the claims with such names.")
-    @magic_arguments.argument("--no-cache", action="store_true", help="Neither read nor store results.")
-    @magic_arguments.argument("--no-repair", action="store_true", help="Look for no repairs.")
+    parser = MagicArgumentParser("%%formal")
+    parser.add_argument("--timeout", type=float, default=batch.TIMEOUT, help="Seconds for one claim.")
+    parser.add_argument("--only", action="append", default=[], help="Only the claims with such names.")
+    parser.add_argument("--no-cache", action="store_true", help="Neither read nor store results.")
+    parser.add_argument("--no-repair", action="store_true", help="Look for no repairs.")
+
     def formal(line: str, cell: str | None = None) -> api.Results:
         """Checks the claims in a cell (%%formal), or one statement (%formal x^2 >= 0)."""
-        options = magic_arguments.parse_argstring(formal, "" if cell is None else line)
+        options = parser.parse_argstring("" if cell is None else line)
         try:
             settings = batch.Settings(options.timeout, cache=not options.no_cache, repair=not options.no_repair)
             claims = [reader.read_expression(line)] if cell is None else api.claims_in_text(cell, "<cell>")
@@ -46,5 +48,5 @@ def load_ipython_extension(shell: Any) -> None:
         except InputError as error:
             raise UsageError(str(error)) from None  # IPython prints this one without a traceback
 
-    formal._ipython_magic_no_var_expand = True  # braces are sets here, and must not be run as Python
-    shell.register_magic_function(formal, "line_cell")
+    # Braces are sets here, and must not be run as Python.
+    shell.register_magic_function(no_var_expand(formal), "line_cell")

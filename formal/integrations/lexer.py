@@ -9,7 +9,7 @@ _TYPES = "real|positive|nonneg|int|nat|dim|complex|bool"
 _SIZED_TYPES = "vector|matrix|symmetric|spd|psd|orthogonal|diagonal|invertible|permutation|simplex|set"
 
 
-class ClaimsLexer(RegexLexer):
+class ClaimsLexer(RegexLexer):  # type: ignore[misc]
     name = "Claims"
     aliases = ["claims", "formal"]  # noqa: RUF012
     filenames = ["*.claims"]  # noqa: RUF012

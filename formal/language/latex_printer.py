@@ -270,7 +270,7 @@ class _Printer:
     def entry(self, e: Expr) -> Printed:
         array = e.args[0]
         ends = [(i, i) for i in e.args[1:]] if e.op == "entry" else [e.args[1:3], e.args[3:5]]
-        indices = [self.index(*pair, n) for pair, n in zip(ends, array.type.sizes, strict=True)]
+        indices = [self.index(first, last, n) for (first, last), n in zip(ends, array.type.sizes, strict=True)]
         indices = indices[:1] if array.type.is_vector and indices[1] == "1" else indices
         plain = self.subscripted(array, indices)
         return plain or Printed(f"{_fenced(self.text(array), '[', ']')}_{{{','.join(indices)}}}")

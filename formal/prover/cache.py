@@ -40,7 +40,7 @@ def root() -> Path:
     """The user's cache folder for formal. Never a relative path, which would lie in the project that is checked."""
     from platformdirs import user_cache_path
 
-    folder = user_cache_path("formal", appauthor=False)
+    folder = Path(os.environ.get("FORMAL_CACHE_DIR") or user_cache_path("formal", appauthor=False))
     return folder if folder.is_absolute() else Path.home() / ".cache" / "formal"
 
 

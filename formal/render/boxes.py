@@ -276,7 +276,7 @@ def _is_between_factors(left: Box, right: Box) -> bool:
 
 def _lone_fences(box: Box) -> list[Row]:
     """A pair of fences that can stand on different lines."""
-    fences = []
+    fences: list[Row] = []
     for kind, sign, big in zip(("open", "close"), box.text, (r"\biggl", r"\biggr"), strict=True):
         command = next((name for name, meaning in SIGNS.items() if meaning == (kind, sign)), "")
         fence = Box(kind, sign, source=big * box.grows + command, grows=box.grows, width=0.6)

@@ -90,7 +90,7 @@ class Table:
             max([len(title), *(sum(len(getattr(part, "text", str(part))) for part in row[k]) for row in self.rows)])
             for k, title in enumerate(self.header)
         ]
-        weights = [min(length, 45) + 5 for length in lengths]
+        weights = [min(length, 45) + 10 for length in lengths]
         return [weight / sum(weights) for weight in weights]
 
 

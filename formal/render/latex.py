@@ -110,8 +110,8 @@ def _blocks(blocks: Sequence[d.Block], level: int) -> Iterator[str]:
 
 
 def _table(table: d.Table) -> str:
-    shares = table.shares()
-    columns = "".join(rf"p{{\dimexpr {share:.3f}\linewidth-2\tabcolsep}}" for share in shares)
+    shares, size = table.shares(), "small" if len(table.header) < 5 else "footnotesize"
+    columns = "".join(rf"p{{\dimexpr {share - 0.001:.3f}\linewidth-2\tabcolsep}}" for share in shares)
 
     def row(cells: Sequence[str]) -> str:
         return " & ".join(rf"\raggedright\leavevmode {cell}" for cell in cells) + r" \tabularnewline"
@@ -119,7 +119,7 @@ def _table(table: d.Table) -> str:
     head = row([rf"\textbf{{{escaped(title)}}}" for title in table.header])
     rows = (row([_text(cell) for cell in cells]) for cells in table.rows)
     return "\n".join(
-        [rf"{{\small\begin{{longtable}}{{{columns}}}", head + r" \hline\endhead", *rows, r"\end{longtable}}"]
+        [rf"{{\{size}\begin{{longtable}}{{{columns}}}", head + r" \hline\endhead", *rows, r"\end{longtable}}"]
     )
 
 

@@ -1,6 +1,8 @@
 """Users' text in LaTeX: it stays text, and compiles with any engine and any font encoding."""
 
+import re
 import unicodedata
+from collections.abc import Callable
 
 from formal.render import boxes
 from formal.render.document import printable
@@ -8,7 +10,7 @@ from formal.render.document import printable
 _CHARACTERS = {
     **{sign: f"${name}$" for name, (kind, sign) in boxes.SIGNS.items() if kind != "space" and not sign.isascii()},
     **{character: "\\" + character for character in "#%&"},
-    "$": r"$\$$",
+    "$": r"\symbol{36}",
     "{": r"\{",
     "}": r"\}",
     "_": r"\_",
@@ -67,15 +69,18 @@ def spelt(character: str) -> str:
     return escaped(parts) if kind.startswith("<") else rf"\texttt{{U+{ord(character):04X}}}"
 
 
+def _breakable(text: str, spell: Callable[[str], str]) -> str:
+    """A long word, such as the path of a node, may break after its punctuation, and at worst anywhere."""
+    text = unicodedata.normalize("NFC", printable(text))
+    marked = re.sub(r"\S{12,}", lambda word: re.sub(r"[_/.:,](?=\w)|[^_/.:,]{24}", "\\g<0>\0", word[0]), text)
+    return "".join(r"\allowbreak{}" if character == "\0" else spell(character) for character in marked)
+
+
 def escaped(text: str) -> str:
-    return "".join(map(spelt, unicodedata.normalize("NFC", printable(text))))
+    return _breakable(text, spelt)
 
 
 def typewriter(text: str) -> str:
     """The typewriter font has all of ASCII in its usual places."""
-    pieces = (rf"\symbol{{{ord(c)}}}" if c in '\\{}^~_"<>|' else escaped(c) for c in text)
-    broken = (
-        piece + r"\allowbreak{}" * (c in "_/" or k % 30 == 29)
-        for k, (c, piece) in enumerate(zip(text, pieces, strict=True))
-    )
-    return rf"\texttt{{{''.join(broken)}}}"
+    inner = _breakable(text, lambda it: rf"\symbol{{{ord(it)}}}" if it in '\\{}^~_"<>|' else spelt(it))
+    return rf"\texttt{{{inner}}}"

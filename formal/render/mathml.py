@@ -36,7 +36,8 @@ def _pieces(row: Row) -> str:
 
 
 def _row(row: Row, small: bool) -> str:
-    parts, before = [], ""
+    parts: list[str] = []
+    before = ""
     for box in row:
         kind = role(box)
         is_name = kind in ("operator", "big") and before in (*_OPERANDS, "operator") and parts[-1][-6:] != "−</mi>"

@@ -22,8 +22,7 @@ def pdf(document: d.Document) -> bytes:
     colours = _call("", *(f'{tone}: rgb("{colour}")' for tone, colour in dependencies.COLOURS.items()))
     template = (_ASSETS / "report.typ").read_text(encoding="utf-8")
     source = f"#let tones = {colours}\n{template}\n#report({_string(document.title)}, {_blocks(document.blocks, 1)})"
-    content: bytes = typst.compile(source.encode(), root=str(_ASSETS))
-    return content
+    return bytes(typst.compile(source.encode(), root=str(_ASSETS)))
 
 
 def _string(text: str) -> str:

@@ -37,7 +37,12 @@ def _outcome(outcome: Outcome, explain: bool) -> dict[str, Any]:
         "method": outcome.method,
         "witness": witness and witness_json(witness),
         "failure": witness
-        and {"part": _shown(witness.part), "sides": witness.sides, "assume": _shown(witness.missing)},
+        and {
+            "part": _shown(witness.part),
+            "sides": witness.sides,
+            "assume": _shown(witness.missing),
+            "rounded": witness.near,
+        },
         "conflict": [show(assumption) for assumption in outcome.conflict],
         "closed_form": _shown(outcome.closed_form),
         "rests_on": dict(vars(outcome.basis)),

@@ -10,7 +10,7 @@ from formal.kernel.result import Outcome, Result
 from formal.language.printer import show
 from formal.language.tree import Expr
 from formal.render import wording
-from formal.render.document import Field, Text, Tone, printable
+from formal.render.document import Field, Text, Tone, printable, prose
 from formal.runtime.errors import InputError
 
 _COLOURS: dict[Tone, str] = {"good": "green", "bad": "red", "doubt": "yellow", "plain": "cyan"}
@@ -55,7 +55,7 @@ def result_lines(result: Result, explain: bool = False, brief: bool = False, wit
     derives = any(line.kind == "derive" for line in claim.lines)
     if brief and not (result.status or explain or derives or wording.is_typeset(result)):
         return
-    yield from _fields(Field("reading", wording.prose(note)) for note in claim.notes)
+    yield from _fields(Field("reading", prose(note)) for note in claim.notes)
     for outcome in wording.steps_of(result):
         yield from _step(outcome, explain)
     yield from _goals(result, explain)

@@ -95,7 +95,12 @@ def _witness(witness: Witness, outcome: Outcome, value: Callable[[str], Inline])
         text = sort_declaration(name, type)
         yield Field("with", [Code(text)] if type.kind == "data" else [Code(name), " as ", Code(text)])
     if witness.values:
-        yield Field("at", joined([build("eq", var(name, x.type), x) for name, x in witness.values]))
+        yield Field(
+            "at",
+            joined(
+                [build("approx" if name in witness.near else "eq", var(name, x.type), x) for name, x in witness.values]
+            ),
+        )
     if witness.part is not None and outcome.verdict == "undefined":
         yield Field("undefined", [witness.part])
     elif witness.part is not None and not (outcome.line and witness.part is outcome.line.statement):

@@ -16,7 +16,7 @@ from contextlib import suppress
 from importlib import import_module
 from io import FileIO
 from queue import SimpleQueue
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
@@ -98,10 +98,9 @@ class Worker:
         from subprocess import PIPE, Popen
 
         command = [sys.executable, "-P", "-c", _START, *map(str, sys.path)]
-        self._process: Any = Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0)
-        self.pid, self._requests = self._process.pid, self._process.stdin
-        replies: FileIO = self._process.stdout
-        return replies
+        self._process = Popen(command, stdin=PIPE, stdout=PIPE, bufsize=0)
+        self.pid, self._requests = self._process.pid, cast(FileIO, self._process.stdin)
+        return cast(FileIO, self._process.stdout)
 
     def send(self, function: object, item: object, seconds: float | None, modules: Iterable[str]) -> bool:
         """Asks for `function(item)`. True if the worker must first load the function, and so will answer READY."""

@@ -14,7 +14,7 @@
   body
 }
 
-#let code(content) = text(font: "DejaVu Sans Mono", size: 0.8em, content.replace("_", "_\u{200b}"))
+#let code(content) = text(font: "DejaVu Sans Mono", size: 0.8em, content.replace(regex("[_/.]"), it => it.text + "\u{200b}"))
 #let aside(content) = block(text(size: 0.87em, fill: soft, content))
 #let badge(content, tone) = box(
   fill: tone.lighten(88%), radius: 6pt, inset: (x: 5pt), outset: (y: 2.5pt),
@@ -48,7 +48,7 @@
   text(fill: soft, number) + h(0.9em) + words + h(1em, weak: true) + "\u{200b}" + formula,
 ))
 
-#let listing(shares, header, ..cells) = text(size: 0.93em, table(
+#let listing(shares, header, ..cells) = text(size: if shares.len() > 4 { 0.8em } else { 0.93em }, table(
   columns: shares, stroke: (bottom: rule, rest: none), inset: (left: 0pt, right: 6pt, y: 4.5pt),
   table.header(..header.map(title => text(fill: soft, weight: "bold", title))),
   ..cells,
