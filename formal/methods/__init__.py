@@ -44,6 +44,11 @@ def _equates(names: str | frozenset[str]) -> Callable[[Goal], bool]:
     )
 
 
+def _defines(names: str) -> Callable[[Goal], bool]:
+    ops = names.split()
+    return lambda goal: goal.statement.op == "defined" and goal.statement.body.op in ops
+
+
 def _is_discrete(goal: Goal) -> bool:
     return all(x.type.kind in ("int", "bool", "data") for x in goal.statement.free)
 
@@ -99,6 +104,7 @@ METHODS = (
     Entry(
         "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
     ),
+    Entry("calculus.existence:exists", CHEAP, 0.5, _defines("integral series limit escape")),
     Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
     Entry("calculus.identities:special_values", USUAL, 1, _equates(operations.ANALYTIC | _SPECIAL)),
     Entry("calculus.identities:equal_derivatives", USUAL, 1, _equates("asin acos atan asinh acosh atanh")),
@@ -110,6 +116,8 @@ METHODS = (
     Entry("transcendental.boxes:few_boxes", USUAL, 0.15, _compares),
     Entry("polynomial.algebraic:briefly", USUAL, 0.6, _shows("lt le not")),
     Entry("polynomial.tangents:by_tangents", USUAL, 0.3, _shows("lt le")),
+    Entry("transcendental.descent:briefly", USUAL, 0.6, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
+    Entry("transcendental.descent:at_length", DEAR, 1.5, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("polynomial.algebraic:by_bounds", DEAR, 1, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("polynomial.squares:by_squares", DEAR, 0.8, _shows("lt le")),
     Entry("polynomial.algebraic:at_length", DEAR, 2, _shows("lt le not")),

@@ -1,6 +1,7 @@
 """A goal as a question about real variables alone, which is how the methods for inequalities read it."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import lru_cache
 
 from formal.kernel.certificates.primitives import READABLE, folded
@@ -8,8 +9,8 @@ from formal.kernel.evidence import Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, any_of, build, eq, le, lt, ne, negate, rebuild
 from formal.language.definedness import evident_sign, type_facts
-from formal.language.substitution import canonical, replace
-from formal.language.tree import BOOL, FALSE, ONE, TRUE, ZERO, Expr, conjuncts, fresh, num, subterms, variables
+from formal.language.substitution import canonical, replace, transform
+from formal.language.tree import BOOL, FALSE, ONE, TRUE, ZERO, Expr, conjuncts, fresh, num, subterms, var, variables
 from formal.methods.argument import Argument
 
 PIECEWISE = frozenset(("abs", "min", "max", "sign", "if"))
@@ -62,6 +63,11 @@ def real_argument(goal: Goal, prove: Prove) -> Argument:
         if x in terms:
             argument.step("write", eq(x, terms[x]))
     return argument
+
+
+def untyped(e: Expr) -> Expr:
+    """With plain real variables, which range over intervals and for which anything may be substituted."""
+    return transform(e, lambda node: var(node.name) if node.op == "var" and node.type.is_real else node)
 
 
 def connected(statement: Expr, facts: Iterable[Expr]) -> tuple[Expr, ...]:
@@ -147,3 +153,16 @@ def known_of(argument: Argument, term: Expr, name: Expr) -> list[Expr]:
             best = relation(c, name)
         found += [best] if best else []
     return found + [ne(name, c) for c in (0, 1) if argument.holds(ne(term, c))]
+
+
+def summands(e: Expr, weight: Fraction = Fraction(1)) -> list[tuple[Fraction, Expr]]:
+    """`e` as a sum of rational multiples of terms."""
+    if e.op in ("add", "sub"):
+        return summands(e.args[0], weight) + summands(e.args[1], weight if e.op == "add" else -weight)
+    if e.op == "neg":
+        return summands(e.body, -weight)
+    if e.op in ("mul", "div") and e.args[1].value:
+        return summands(e.args[0], weight * e.args[1].data if e.op == "mul" else weight / e.args[1].data)
+    if e.op == "mul" and e.args[0].op == "num":
+        return summands(e.args[1], weight * e.args[0].data)
+    return [(weight, e)]

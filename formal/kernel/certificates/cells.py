@@ -11,11 +11,10 @@ from itertools import permutations
 
 from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly
 
-from formal.kernel.certificates.cones import comparisons
 from formal.kernel.certificates.constants import Undecided, precisely
 from formal.kernel.certificates.cylinders import irreducible, samples
 from formal.kernel.certificates.intervals import Box, Range, enclose
-from formal.kernel.certificates.primitives import margin, settled
+from formal.kernel.certificates.primitives import comparisons, margin, settled
 from formal.kernel.certificates.radicals import (
     Polynomial,
     Tower,

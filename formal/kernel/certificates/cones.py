@@ -11,7 +11,7 @@ from itertools import combinations, permutations
 from typing import NamedTuple
 
 from formal.kernel.certificates.constants import Undecided
-from formal.kernel.certificates.primitives import margin
+from formal.kernel.certificates.primitives import comparisons, margin
 from formal.kernel.certificates.radicals import (
     Polynomial,
     Tower,
@@ -71,12 +71,6 @@ class Cone(NamedTuple):
         images = [sum(gens[j] for j in sums[i]) for i in range(len(gens))]
         supports = frozenset(frozenset(j for i in support for j in sums[i]) for support in self.supports)
         return Cone(tuple(p.compose(*images) for p in self.polynomials), supports)
-
-
-def comparisons(formula: Expr) -> list[Expr]:
-    if formula.op in ("and", "or"):
-        return [comparison for part in formula.args for comparison in comparisons(part)]
-    return [formula] if formula.op in ("lt", "le") else []
 
 
 class _Translation:

@@ -1,15 +1,16 @@
 """Certificates that a formula about real variables is true everywhere: cells that cover the space, each one settled."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from flint import fmpq
 
 from formal.kernel.certificates.constants import Number, Undecided, precisely, sign
-from formal.kernel.certificates.expansions import Expander, beside, value
-from formal.kernel.certificates.intervals import Box, Range, positive_on_box, positive_on_range
-from formal.kernel.certificates.primitives import READABLE, settled
-from formal.language.tree import Expr
+from formal.kernel.certificates.expansions import UNIT, Expander, Expansion, beside, value
+from formal.kernel.certificates.intervals import Box, Range, enclose, positive_on_box, positive_on_range
+from formal.kernel.certificates.primitives import READABLE, comparisons, margin, settled, turns
+from formal.language.tree import Expr, subterms
 
 
 class Span(NamedTuple):
@@ -42,12 +43,24 @@ class Neighbourhood(NamedTuple):
         if self.point.op != "inf" and not self.point.ops <= READABLE - {"var"}:
             return False
         try:
+            known = _oscillations(formula, x) if self.point.op == "inf" else {}
             return all(
-                settled(formula, Expander({x: beside(self.point, side)}, self.radius, self.length).positive)
+                settled(formula, Expander({x: beside(self.point, side), **known}, self.radius, self.length).positive)
                 for side in ((0,) if self.point.op == "inf" else (0, 1, -1))
             )
         except Undecided:
             return False
+
+
+@lru_cache(maxsize=64)
+def _oscillations(formula: Expr, x: Expr) -> dict[Expr, Expansion]:
+    """A ball for each periodic subterm that has several waves in it, from its values over one period."""
+    found = {}
+    for e in subterms(*(margin(c) for c in comparisons(formula) if c.ops <= READABLE | {c.op})):
+        if e.free == {x} and e.op not in ("sin", "cos") and (k := turns(e)):
+            ends = [end for j in range(101) for end in enclose(e, {x: (fmpq(j * k, 16), fmpq(j * k + k, 16))})[e]]
+            found[e] = [(UNIT, min(ends).union(max(ends)))]
+    return found
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from flint import fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 from formal.kernel.certificates.constants import Undecided
 from formal.kernel.certificates.radicals import Polynomial, plainly_positive
 
-_HIGHEST_DEGREE = 1500  # of a resultant in one variable
+_LONGEST = 6000  # the terms of a polynomial to be factored
+_HIGHEST_DEGREE = 1200  # of a resultant in one variable
 _HEAVIEST = 60_000  # a measure of the work of a resultant in more, which cannot be interrupted
 
 
@@ -24,9 +25,26 @@ def irreducible(polynomials: Sequence[Polynomial]) -> list[Polynomial]:
     for p in polynomials:
         if not p:
             raise Undecided
-        for factor, _ in [] if plainly_positive(p) or plainly_positive(-p) else p.factor()[1]:
+        if plainly_positive(p) or plainly_positive(-p):
+            continue
+        if len(p) > _LONGEST:
+            raise Undecided
+        for factor, _ in p.factor()[1]:
             if not plainly_positive(factor) and factor not in found:
                 found.append(factor)
+    return found
+
+
+def _coprime(polynomials: Sequence[Polynomial]) -> list[Polynomial]:
+    """Polynomials with the same roots, each once. For high degrees this is much quicker than factoring."""
+    found: list[Polynomial] = []
+    for p in polynomials:
+        if not p:
+            raise Undecided
+        for factor, _ in p.factor_squarefree()[1]:
+            for other in found:
+                factor /= factor.gcd(other)
+            found += [] if factor.is_constant() else [factor]
     return found
 
 
@@ -34,7 +52,7 @@ def samples(polynomials: Sequence[Polynomial], dimension: int) -> Iterator[tuple
     if not dimension:
         yield ()
         return
-    factors = irreducible(polynomials)
+    factors = irreducible(polynomials) if dimension > 1 else _coprime(polynomials)
     lower = fmpq_mpoly_ctx.get(("x", dimension - 1), "lex")
     moving = [p for p in factors if p.degrees()[0]]
     columns = [_coefficients(p, lower) for p in moving]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache
+from math import lcm
 
 from flint import fmpq
 
@@ -64,6 +65,28 @@ def primitive(e: Expr) -> Expr:
     return folded(rebuild(e, args))
 
 
+def _slope(e: Expr) -> Fraction | None:
+    """The derivative of a primitive expression in one variable, if it is plainly a rational constant."""
+    if not e.free or e.op == "var":
+        return Fraction(bool(e.free))
+    slopes = [_slope(arg) for arg in e.args]
+    a, b, factor = slopes[0], slopes[-1], e.args[0].value if e.args[-1].free else e.args[-1].value
+    if a is None or b is None:
+        return None
+    if e.op in ("add", "sub", "neg"):
+        return a + b if e.op == "add" else a - b if e.op == "sub" else -a
+    return (a + b) * factor if e.op == "mul" and factor else a / factor if e.op == "div" and factor and not b else None
+
+
+@lru_cache(maxsize=4096)
+def turns(e: Expr) -> int | None:
+    """A k such that 2πk is a period of a primitive expression in one variable, if it plainly has one."""
+    if e.op in ("sin", "cos") and (slope := _slope(e.body)) is not None:
+        return slope.denominator
+    parts = [turns(arg) for arg in e.args]
+    return None if e.op == "var" or None in parts else lcm(*filter(None, parts))
+
+
 def rational(q: Fraction) -> fmpq:
     return fmpq(q.numerator, q.denominator)
 
@@ -76,6 +99,12 @@ def number(q: fmpq) -> Expr:
 def margin(comparison: Expr) -> Expr:
     """What a comparison `lt` or `le` says is positive or not negative, in primitive operations."""
     return primitive(comparison.args[1] - comparison.args[0])
+
+
+def comparisons(formula: Expr) -> list[Expr]:
+    if formula.op in ("and", "or"):
+        return [comparison for part in formula.args for comparison in comparisons(part)]
+    return [formula] if formula.op in ("lt", "le") else []
 
 
 def settled(formula: Expr, positive: Callable[[Expr, bool], bool]) -> bool:

@@ -16,9 +16,9 @@ from formal.language.tree import Expr, subterms
 Polynomial = Any  # fmpq_mpoly
 Quotient = tuple[Polynomial, Polynomial]
 
-# One call of FLINT cannot be interrupted, so work of more than about a second is refused.
-_LARGEST_PRODUCT = 3 * 10**8
-_MOST_TERMS = 200_000
+# One call of FLINT cannot be interrupted, so work of more than a fraction of a second is refused.
+_LARGEST_PRODUCT = 10**7
+_MOST_TERMS = 60_000
 
 
 def is_radical(e: Expr) -> bool:
@@ -48,9 +48,10 @@ def raised(p: Polynomial, k: int) -> Polynomial:
     return p**k
 
 
-def _factors(e: Expr, k: int) -> list[tuple[Expr, int]]:
+def factors(e: Expr, k: int = 1) -> list[tuple[Expr, int]]:
+    """The factors of a product or quotient, each with its exponent 1 or -1."""
     if e.op in ("mul", "div"):
-        return _factors(e.args[0], k) + _factors(e.args[1], k if e.op == "mul" else -k)
+        return factors(e.args[0], k) + factors(e.args[1], k if e.op == "mul" else -k)
     return [(e, k)]
 
 
@@ -58,11 +59,11 @@ def _factors(e: Expr, k: int) -> list[tuple[Expr, int]]:
 def _merged(e: Expr) -> Expr:
     """`e` with the radicals of each product under one root, which is the same wherever `e` is defined."""
     e = rebuild(e, map(_merged, e.args))
-    roots = [(f.args[0], k * f.args[1].data) for f, k in _factors(e, 1) if is_radical(f)]
+    roots = [(f.args[0], k * f.args[1].data) for f, k in factors(e) if is_radical(f)]
     if len(roots) < 2:
         return e
     order = lcm(*(k.denominator for _, k in roots))
-    rest = [f**k for f, k in _factors(e, 1) if not is_radical(f)]
+    rest = [f**k for f, k in factors(e) if not is_radical(f)]
     return multiply_all([*rest, multiply_all(base ** (k * order) for base, k in roots) ** Fraction(1, order)])
 
 
@@ -130,7 +131,7 @@ class Tower:
 
     def _root(self, above: Polynomial, below: Polynomial, order: int) -> Quotient:
         """The root of a/b is r/b, where r^k = a · b^(k-1) and r has the sign of b. Whole powers come out of it."""
-        if not above or order > 12:
+        if not above or order > 12 or not self.spare:
             raise Undecided
         radicand, outside = self.reduced(multiplied(above, raised(below, order - 1))), self.one
         for factor, count in radicand.factor_squarefree()[1]:

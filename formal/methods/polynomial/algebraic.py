@@ -6,17 +6,17 @@ from functools import partial
 from flint import fmpq
 
 from formal.kernel.certificates.cells import Cells
-from formal.kernel.certificates.cones import comparisons
 from formal.kernel.certificates.constants import Undecided
 from formal.kernel.certificates.intervals import enclose
-from formal.kernel.certificates.primitives import margin
+from formal.kernel.certificates.primitives import comparisons, margin
+from formal.kernel.certificates.radicals import radicands
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
 from formal.language.build import lt
 from formal.language.tree import Expr
 from formal.methods.polynomial import subdivision
 from formal.methods.polynomial.problems import Problem, is_algebraic
-from formal.methods.polynomial.reduction import Chart, Finish, Reduction
+from formal.methods.polynomial.reduction import Chart, Finish, Reduction, charts
 from formal.methods.real_goals import TooManyCases, real_argument
 from formal.runtime import clock
 
@@ -27,8 +27,18 @@ def briefly(goal: Goal, prove: Prove) -> Proof | None:
     return _prove(goal, prove, partial(_finish, seconds=0.1))
 
 
+def by_bounds(goal: Goal, prove: Prove) -> Proof | None:
+    """Bounds a sum of radicals by one radical, or term by term, and then goes on as usual."""
+    from formal.methods.polynomial.bounds import bounded
+
+    def finish(problem: Problem) -> Proof | None:
+        return bounded(problem, prove, partial(_finish, seconds=0.2))
+
+    return _prove(goal, prove, finish)
+
+
 def at_length(goal: Goal, prove: Prove) -> Proof | None:
-    return _prove(goal, prove, partial(_finish, seconds=clock.remaining() / 3))
+    return _prove(goal, prove, partial(_finish, seconds=clock.remaining() / 2))
 
 
 def _prove(goal: Goal, prove: Prove, finish: Finish) -> Proof | None:
@@ -52,8 +62,8 @@ def _prove(goal: Goal, prove: Prove, finish: Finish) -> Proof | None:
     return None
 
 
-def _finish(charts: list[Chart], seconds: float) -> Proof | None:
-    for share, attempt in _attempts(charts):
+def _finish(problem: Problem, seconds: float) -> Proof | None:
+    for share, attempt in _attempts(list(charts(problem))):
         try:
             if proof := clock.within(share * seconds, attempt):
                 return proof
@@ -62,11 +72,12 @@ def _finish(charts: list[Chart], seconds: float) -> Proof | None:
     return None
 
 
-def _attempts(charts: list[Chart]) -> Iterator[tuple[float, Callable[[], Proof | None]]]:
+def _attempts(forms: list[Chart]) -> Iterator[tuple[float, Callable[[], Proof | None]]]:
     """What to try, with its share of the time."""
-    whole = [chart for chart in charts if chart.surface is None]
-    weak = [chart for chart in charts if not chart.problem.is_strict and len(chart.problem.variables) <= 4]
-    yield from ((0.2, partial(by_cones, chart)) for chart in whole)
+    whole = [chart for chart in forms if chart.surface is None]
+    weak = [chart for chart in forms if not chart.problem.is_strict and len(chart.problem.variables) <= 4]
+    weak.sort(key=lambda chart: len(radicands(*map(margin, comparisons(chart.problem.formula)))))
+    yield from ((0.15, partial(by_cones, chart)) for chart in whole)
     yield from ((1.5, partial(by_cells, chart, True)) for chart in weak if _is_symmetric(chart))
     yield from ((1.5, partial(by_cells, chart, False)) for chart in weak if len(chart.problem.variables) <= 3)
     yield from ((1.5, partial(by_cones, chart)) for chart in whole)

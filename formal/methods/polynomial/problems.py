@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 from flint import fmpq
 
-from formal.kernel.certificates.cones import comparisons
 from formal.kernel.certificates.constants import Undecided
-from formal.kernel.certificates.primitives import ARITHMETIC, number, primitive
+from formal.kernel.certificates.primitives import ARITHMETIC, comparisons, number, primitive
 from formal.kernel.certificates.radicals import Polynomial, Tower, plainly_positive
 from formal.kernel.goal import Goal
 from formal.language.build import any_of, build, le
-from formal.language.substitution import substitute, transform
-from formal.language.tree import Expr, subterms, var, variables
-from formal.methods.real_goals import PIECEWISE, by_signs
+from formal.language.substitution import substitute
+from formal.language.tree import Expr, subterms, variables
+from formal.methods.real_goals import PIECEWISE, by_signs, untyped
 from formal.symbolic import folding
 
 
@@ -35,11 +34,6 @@ def expression(p: Polynomial, names: Sequence[Expr]) -> Expr:
     while len(terms) > 8:
         terms = [folding.total(terms[k : k + 8]) for k in range(0, len(terms), 8)]
     return folding.total(terms)
-
-
-def _untyped(e: Expr) -> Expr:
-    """With plain real variables, for which anything may be substituted."""
-    return transform(e, lambda node: var(node.name) if node.op == "var" else node)
 
 
 class Constraint(NamedTuple):
@@ -73,7 +67,7 @@ class Problem:
             for part in denial.args if denial.op == "or" else [denial]:
                 if part.op in ("lt", "le"):
                     found.append(Constraint("le" if part.op == "lt" else "lt", primitive(folding.minus(*part.args))))
-        return Problem(_untyped(goal.statement), tuple(dict.fromkeys(Constraint(op, _untyped(f)) for op, f in found)))
+        return Problem(untyped(goal.statement), tuple(dict.fromkeys(Constraint(op, untyped(f)) for op, f in found)))
 
     @property
     def goal(self) -> Goal:

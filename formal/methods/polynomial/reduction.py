@@ -6,10 +6,10 @@ from math import lcm
 from typing import NamedTuple
 
 from formal.kernel.certificates.primitives import number, primitive
-from formal.kernel.certificates.radicals import is_radical, plainly_positive
+from formal.kernel.certificates.radicals import is_homogeneous, is_radical, plainly_positive
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.language.build import all_of, eq, lt, ne
-from formal.language.definedness import definedness
+from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import replace
 from formal.language.tree import ONE, Expr, fresh, subterms
 from formal.methods.argument import Argument
@@ -28,8 +28,9 @@ class Chart(NamedTuple):
     surface: Expr | None = None
 
 
-# Shows that one of these charts' problems holds wherever it is defined, and, if its statement is weak, on a dense set.
-Finish = Callable[[list[Chart]], Proof | None]
+# Shows a problem with positive variables and strict inequalities as constraints: its statement is true wherever it is
+# defined, and it is defined on a dense set, so that continuity carries it to the boundary.
+Finish = Callable[[Problem], Proof | None]
 
 
 class Reduction:
@@ -62,6 +63,8 @@ class Reduction:
         piece = outermost_piece(problem.statement)
         if piece is not None and (problem.is_strict or not problem.statement.ops.isdisjoint(("if", "sign"))):
             return all(self.piece(problem, argument, piece, test, value) for test, value in cases(piece))
+        if rescaled := _with_rational_constraint(problem):
+            return self.case(rescaled[0], argument, Step("scale all variables by", rescaled[1]))
         equations = [c for c in problem.constraints if c.op == "eq"]
         weak = [c for c in problem.constraints if c.op == "le"]
         others = [c for c in (*equations, *weak) if not problem.is_sign(c)]
@@ -119,7 +122,7 @@ class Reduction:
             *(Constraint("lt", c.term) for c in weak if c not in signs),
             *(Constraint("lt", x) for x in problem.variables),
         ]
-        return _included(argument, self.finish(list(_charts(problem.where(*strict, without=[*weak, *signs])))))
+        return _included(argument, self.finish(problem.where(*strict, without=[*weak, *signs])))
 
 
 def _included(argument: Argument, proof: Proof | None) -> bool:
@@ -137,6 +140,27 @@ def _solved(problem: Problem, equation: Constraint) -> list[tuple[Expr, Expr, Ex
         (k for k, d in enumerate(p.degrees()) if d == 1), key=lambda k: (p.derivative(k).total_degree(), -k)
     )
     return [(names[k], expression(-p.subs({k: 0}), names), expression(p.derivative(k), names)) for k in linear]
+
+
+def _with_rational_constraint(problem: Problem) -> tuple[Problem, Expr] | None:
+    """Where a form is compared with a positive irrational c, the problem in units that make c equal to 1."""
+    for constraint in problem.constraints:
+        if constraint.term.op != "sub" or problem.quotient(constraint.term):
+            continue
+        form, c = sorted(constraint.term.args, key=lambda side: not side.free)
+        parts = problem.quotient(form)
+        if parts and form.free and not c.free and evident_sign(c) == 1 and parts[1].is_constant():
+            if not is_homogeneous(parts[0]) or parts[0].total_degree() < 1:
+                continue
+            unit = folding.power(c, Fraction(1, int(parts[0].total_degree())))
+            kept = [other for other in problem.constraints if problem.is_sign(other)]
+            if len(kept) == len(problem.constraints) - 1:
+                scaled = problem.where(without=problem.constraints).substituted(
+                    {x: unit * x for x in problem.variables}
+                )
+                term = form - 1 if constraint.term.args[0] is form else 1 - form
+                return scaled.where(*kept, Constraint(constraint.op, term)), unit
+    return None
 
 
 def _shift(problem: Problem, x: Expr) -> Expr | None:
@@ -199,7 +223,7 @@ def _radial(problem: Problem) -> Constraint | None:
     return next((c for c in others if c.op == "eq"), next(iter(others), None))
 
 
-def _charts(problem: Problem) -> Iterator[Chart]:
+def charts(problem: Problem) -> Iterator[Chart]:
     """Forms of a problem with positive variables, any one of which implies it."""
     ranges = {x: high for x in problem.variables if (high := problem.bounds(x)[1]) is not None and high > 0}
     if ranges and not any(c.op == "eq" for c in problem.constraints):

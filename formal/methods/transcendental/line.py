@@ -9,10 +9,10 @@ from flint import fmpq
 from formal.kernel.certificates.constants import Undecided, ball, precisely, sign
 from formal.kernel.certificates.covers import LineCover, Neighbourhood, Span
 from formal.kernel.certificates.expansions import value
-from formal.kernel.certificates.primitives import READABLE, margin
+from formal.kernel.certificates.primitives import READABLE, comparisons, margin, turns
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, any_of, build, eq
+from formal.language.build import all_of, any_of, build, eq, le, lt
 from formal.language.definedness import definedness
 from formal.language.tree import FALSE, INF, MINUS_INF, PI, TRUE, ZERO, Expr, num, subterms
 from formal.methods.argument import Argument
@@ -52,9 +52,13 @@ def on_line(argument: Argument, most: int = 20_000, lengths: tuple[int, ...] = (
     try:
         with precisely():
             formula = _without_identities(argument, as_one_formula(Goal(goal.statement, tuple(own))), x)
+            period = _period(formula)
+            formula = any_of(lt(x, -period), lt(period, x), formula) if period else formula
             cells = _Sweep(formula, x, most, lengths).cells()
     except (Undecided, TooManyCases):
         return False
+    if period:
+        argument.step("all is periodic, so it is enough to take", le(build("abs", x), period))
     argument.certificates.append(LineCover(formula, x, tuple(cells)))
     for cell in cells:
         if isinstance(cell, Neighbourhood):
@@ -65,6 +69,12 @@ def on_line(argument: Argument, most: int = 20_000, lengths: tuple[int, ...] = (
         f"by interval arithmetic and Taylor's theorem, on {spans} intervals that cover {where}", goal.statement
     )
     return True
+
+
+def _period(formula: Expr) -> Expr | None:
+    """A number whose range from minus to plus holds a whole period of the formula, if that is periodic."""
+    counts = [turns(margin(comparison)) for comparison in comparisons(formula)]
+    return num(4 * math.lcm(*filter(None, counts))) if counts and None not in counts else None
 
 
 def _described(cell: Neighbourhood, x: Expr) -> tuple[str, Expr]:
