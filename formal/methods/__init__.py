@@ -83,17 +83,26 @@ def _is_logical(goal: Goal) -> bool:
     return "array" not in kinds and ("rec" in goal.ops or not kinds.isdisjoint(("function", "sort", "set", "data")))
 
 
+def _is_equational(goal: Goal) -> bool:
+    """Whether the goal is one equation that is to follow from laws about sorts, for which completion is complete."""
+    types = (part for x in goal.variables for part in x.type.parts or (x.type,))
+    is_plain = goal.ops <= {"forall", "eq", "apply", "var"} and not goal.lemmas
+    return is_plain and "forall" in goal.ops and all(type.kind == "sort" for type in types)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
     Entry("numbers:compute", CHEAP, 0.2, lambda goal: not goal.statement.free),
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
+    Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
+    Entry("equational.rewriting:complete", USUAL, 0.3, lambda goal: {"forall", "apply", "eq"} <= goal.ops),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
     Entry("logic.smt:prepared", USUAL, 0.5, _is_logical),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: _is_logical(goal) and _has(_FOLDS)(goal)),

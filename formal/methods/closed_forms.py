@@ -117,6 +117,9 @@ class Evaluation:
             return rebuild(e, args)
         if not e.bound:
             return rebuild(e, [self.visit(arg, where, moving) for arg in e.args])
+        if e.op in ("limit", "escape") and e.body.ops & (self.ops | {"apply"}) == {"diff"}:
+            # The rule for limits differentiates by itself, and only near the target, where that is easier.
+            return rebuild(e, (self.visit(e.args[0], where, moving), e.body))
         apart = rename(e)
         if e.op == "rec":
             args = [self.visit(arg, (TRUE,), moving) for arg in apart.args]
@@ -179,7 +182,9 @@ class Evaluation:
         if not self.argument.holds(outside, *where):
             return False
         inside = self.goal.showing(definedness(term.body)).assuming(*where, self._region(term, where))
-        theorem = self.argument.prove(inside)
+        # A limit needs them only near its target, which `calculus.existence` can show when they fail further away.
+        prove = self.argument.prove
+        theorem = prove.quickly(inside) if term.op in ("limit", "escape") else prove(inside)
         if theorem:
             self.argument.conditions[theorem] = None
         return theorem is not None

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from flint import fmpz
 
 from formal import values
-from formal.language.build import all_of, build, le, negate
+from formal.language.build import all_of, build, le, ne, negate
 from formal.language.definedness import evident_sign
 from formal.language.substitution import canonical
 from formal.language.tree import EULER, HALF, IMAGINARY, ONE, PI, ZERO, Expr, num, variables
@@ -225,7 +225,7 @@ class Elementary:
 
     def _whole_power(self, base: Expr, k: Expr) -> Expr:
         natural = all(c > 0 and evident_sign(line) is not None for c, line in summands(k))
-        if not natural and not self.signs.known_sign(base):
+        if not natural and not (base.value or self.signs.holds(ne(base, 0))):
             return base**k
         (content, _), *others = factorised(base)
         parts = [self._simple_power(num(-1), k)] if content.data < 0 else []

@@ -38,18 +38,23 @@ def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     return rule("asymptotic series", limit_of, term, goal, prove) if term.body.type.is_number else None
 
 
+def approaches(term: Expr) -> list[Approach]:
+    """The one or two ways in which the variable of a limit nears its target."""
+    (x,), target = term.bound, term.args[0]
+    if not target.type.is_real or (x.type.kind != "real" and target.op != "inf"):
+        raise Stuck
+    sides = [-target.data] if target.op == "inf" else [term.data] if term.data else [1, -1]
+    return [Approach(x, target, side) for side in sides]
+
+
 def limit_of(term: Expr, context: Context) -> Expr:
     """The value of a `limit` or an `escape`. Raises `NoValue` if it has none."""
     term = rename(term)
-    (x,), (target, body) = term.bound, term.args
-    if not target.type.is_real or (x.type.kind != "real" and target.op != "inf"):
-        raise Stuck
-    context.require(definedness(target))
-    sides = [-target.data] if target.op == "inf" else [term.data] if term.data else [1, -1]
+    context.require(definedness(term.args[0]))
     found, failure = [], None
-    for side in sides:
+    for approach in approaches(term):
         try:
-            found.append(_explained(body, Approach(x, target, side), context))
+            found.append(_explained(term.body, approach, context))
         except Stuck as stuck:
             if isinstance(stuck, Undecided):
                 raise
@@ -72,7 +77,7 @@ def limit_of(term: Expr, context: Context) -> Expr:
 def _explained(body: Expr, approach: Approach, context: Context) -> Expr:
     body = _evaluated_nearby(body, approach, context)
     if body.type.kind == "complex":
-        _require_defined(body, approach, context)
+        require_defined(body, approach, context)
         real, imaginary = (one_sided(part, approach, context) for part in parts_of(body))
         if "inf" in (real.op, imaginary.op):
             raise NoValue
@@ -84,7 +89,7 @@ def _explained(body: Expr, approach: Approach, context: Context) -> Expr:
 
 
 def _whole(body: Expr, approach: Approach, context: Context) -> Expr:
-    _require_defined(body, approach, context)
+    require_defined(body, approach, context)
     return one_sided(body, approach, context, explain=True)
 
 
@@ -97,7 +102,7 @@ def _by_parity(body: Expr, approach: Approach, context: Context) -> Expr:
     halves = [substitute(body, {x: 2 * j + r}) for r in (0, 1)]
     context.step("Take the terms of even and of odd index apart")
     for half in halves:
-        _require_defined(half, approach._replace(x=j), context)
+        require_defined(half, approach._replace(x=j), context)
     even, odd = (one_sided(context.simplify(half), approach._replace(x=j), context, explain=True) for half in halves)
     if even is not odd and context.compare(even, odd):
         context.step("Their limits differ", ne(even, odd))
@@ -129,7 +134,7 @@ def _evaluated_nearby(body: Expr, approach: Approach, context: Context) -> Expr:
     return found.value
 
 
-def _require_defined(e: Expr, approach: Approach, context: Context) -> None:
+def require_defined(e: Expr, approach: Approach, context: Context) -> None:
     if not with_enough_terms(lambda near: near.eventually(definedness(e)), approach, context, Beyond(context)):
         context.step("The expression is not defined near the point", e)
         raise NoValue

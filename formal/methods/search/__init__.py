@@ -8,7 +8,8 @@ from time import process_time
 from formal.kernel.evidence import Point, Prove
 from formal.kernel.goal import Goal, Question
 from formal.kernel.witness import Confirmed, judge, satisfies
-from formal.language.tree import Expr
+from formal.language.lowering import lower
+from formal.language.tree import TRUE, Expr
 from formal.methods.search.problem import BITS, Candidate, Problem, Status, Trial
 from formal.methods.search.proposers import PROPOSERS, QUICK, THOROUGH, USUAL, Proposals, Proposer
 from formal.methods.search.shrinking import shrunk
@@ -82,7 +83,15 @@ class Search:
         end = process_time() + _QUICK_SECONDS
         self._search(QUICK, lambda: self._tried < 4 or (self._tried < _QUICK_POINTS and process_time() < end))
 
+    def _evaluate(self) -> None:
+        statement, prove = self.question.statement, self.prove
+        if prove and self._problem.variables and not statement.ops.isdisjoint(("limit", "integral", "series")):
+            goal = Goal(TRUE).assuming(*map(lower, self.question.assumptions))
+            found = clock.within(_USUAL_SECONDS, lambda: prove.closed_form(lower(statement), goal))
+            self._shop.evaluated = found.value if found and found.value and "if" in found.value.ops else None
+
     def usual(self) -> None:
+        self._evaluate()
         end = process_time() + _USUAL_SECONDS
         clock.within(4 * _USUAL_SECONDS, lambda: self._search(USUAL, lambda: process_time() < end))
 

@@ -19,6 +19,8 @@ def models(shop: Workshop) -> Proposals:
     facts = [part for e in problem.assumptions for whole in (conditions(e), lower(e)) for part in conjuncts(whole)]
     defined = conditions(problem.goal)
     wishes = [[*conjuncts(defined), negate(lower(problem.goal))], *[[negate(defined)]] * (defined is not TRUE)]
+    if shop.evaluated is not None:
+        wishes.insert(0, [negate(shop.evaluated)])
     for effort, wish in shop.memory.setdefault("solver", ((effort, wish) for effort in _EFFORTS for wish in wishes)):
         yield None
         for model in islice(solutions([*facts, *wish], problem.variables, effort), 12):

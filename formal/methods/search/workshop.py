@@ -3,6 +3,7 @@
 from random import Random
 from typing import Any
 
+from formal.language.tree import Expr
 from formal.methods.search.draws import Sampler
 from formal.methods.search.equations import Solver, equations_of
 from formal.methods.search.problem import Candidate, Problem
@@ -17,6 +18,7 @@ class Workshop:
         self.solver = Solver(problem, equations_of(problem))
         # A proposer that the clock interrupts is started anew. It may keep its place here.
         self.memory: dict[str, Any] = {}
+        self.evaluated: Expr | None = None  # the goal with closed forms, whose special cases a solver can see
 
     def settled(self, candidate: Candidate, solver: Solver | None = None) -> Candidate | None:
         """The candidate, moved onto the equations among the assumptions; None if that failed."""
