@@ -1,5 +1,6 @@
 """A question, prepared for trying many points; and the candidates that are tried."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
@@ -10,8 +11,8 @@ from formal.kernel.evidence import Point
 from formal.kernel.goal import Question
 from formal.kernel.witness import opened
 from formal.language.build import all_of, build, construct, convert, empty_set, eq, ite
-from formal.language.substitution import substitute, substitute_type
-from formal.language.tree import NAT, Expr, Type, conjuncts, subterms, var
+from formal.language.substitution import substitute, substitute_type, transform
+from formal.language.tree import NAT, ONE, ZERO, Expr, Type, conjuncts, num, subterms, var
 from formal.methods.search.definitions import definitions
 from formal.values import Data, Run, Set, Undefined, Unknown, Value, compiled, literal
 from formal.values.compiler import Scope, unwrapped
@@ -19,6 +20,7 @@ from formal.values.objects import keys
 from formal.values.outcomes import TooLong
 
 BITS = 256
+_ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 
 
 class Table:
@@ -138,7 +140,7 @@ class Problem:
 
     def point(self, candidate: Candidate) -> Point:
         """The candidate in the claim language. Raises `Unknown` if it cannot be written."""
-        scope, sorts = candidate.values, {name: self._sort(name, candidate.values.get(name)) for name in self.sorts}
+        scope, sorts = candidate.values, {name: self.sort(name, candidate.values.get(name)) for name in self.sorts}
         done: dict[Expr, Expr] = {}
 
         def written(x: Expr) -> Expr:
@@ -150,12 +152,14 @@ class Problem:
                     formula = candidate.written.get(x) or self.definitions.get(x)
                     if formula is None:
                         raise
-                    done[x] = substitute(formula, {other: written(other) for other in formula.free}, sorts)
+                    done[x] = transform(
+                        substitute(formula, {other: written(other) for other in formula.free}, sorts), _tidied
+                    )
             return done[x]
 
         return Point({x.name: written(x) for x in self.variables}, sorts)
 
-    def _sort(self, name: str, elements: list[Value] | None) -> Type:
+    def sort(self, name: str, elements: list[Value] | None) -> Type:
         if elements is None:
             return NAT
         stem, taken = name.lower(), {e.name for e in (*self.variables, *self.terms) if isinstance(e.data, str)}
@@ -170,6 +174,22 @@ class Problem:
         written = {x: point.values[x.name] for x in self.variables}
         scope = {x: self.value(e, {}) for x, e in written.items()}
         return Candidate(scope, {x: e for x, e in written.items() if keys([scope[x]]) is None})
+
+
+def _tidied(e: Expr) -> Expr:
+    """Without the zeros, ones and bare arithmetic that putting in values has left."""
+    if e.op not in _ARITHMETIC or not e.type.is_real:
+        return e
+    x, y = e.args
+    if x.value is not None and y.value is not None and (y.value or e.op != "div"):
+        return num(_ARITHMETIC[e.op](x.value, y.value))
+    if e.op == "mul":
+        return ZERO if ZERO in e.args else y if x is ONE else x if y is ONE else -y if x.value == -1 else e
+    if y is (ONE if e.op == "div" else ZERO):
+        return x
+    if e.op == "add" and (x is ZERO or (y.value or 0) < 0):
+        return y if x is ZERO else x - -y
+    return -y if e.op == "sub" and x is ZERO else e
 
 
 def _parts(type: Type) -> Iterator[Type]:

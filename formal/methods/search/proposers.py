@@ -54,7 +54,12 @@ PROPOSERS = (
     Proposer("descent:descend", USUAL, 4, _has_orders),
     Proposer("proposers:integers", USUAL, 2, lambda problem: bool(_free(problem, "int"))),
     Proposer("proposers:convergents", USUAL, 1, lambda problem: bool(_free(problem, "int"))),
+    Proposer("templates:polynomials", USUAL, 1, lambda problem: "forall" in problem.ops and "apply" in problem.ops),
+    Proposer("newton:roots", USUAL, 1, lambda problem: bool(problem.assumptions) and "eq" in problem.ops, delay=0.02),
+    Proposer("proposers:large", THOROUGH, 1, lambda problem: bool(problem.sizes)),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
+    Proposer("algebras:finite", USUAL, 100, lambda problem: bool(problem.sorts)),
+    Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),
     Proposer("models:infinite", USUAL, 1, lambda problem: bool(problem.sorts)),
     Proposer("solver:models", USUAL, 2, lambda problem: bool(problem.variables), delay=0.02),
 )
@@ -78,6 +83,13 @@ def samples(shop: Workshop) -> Proposals:
             return
 
 
+def large(shop: Workshop) -> Proposals:
+    """One size at a time grows, for bounds that forget a factor such as log n."""
+    for size, style, n in product((9, 14, 24, 60, 150, 1200), _STYLES[:8], shop.problem.sizes):
+        is_square = any(x.type.is_square and n in x.type.free for x in shop.problem.variables)
+        yield shop.draw(style, 2, {n: size}) if size < 20 or not is_square else None
+
+
 def _critical_equations(e: Expr) -> list[Expr]:
     """Where `e` meets the edge of its domain, changes its branch, or only just holds."""
     if e.op in ("div", "mod", "log", "sqrt", "abs", "sign", "relu", "gamma"):
@@ -89,6 +101,8 @@ def _critical_equations(e: Expr) -> list[Expr]:
         )
     if e.op in ("lt", "gt", "le", "ge", "ne", "eq", "max", "min") and all(arg.type.is_number for arg in e.args):
         return [eq(*e.args)]
+    if e.op == "mul" and e.type.is_real and e.args[0].free != e.free:
+        return [eq(factor, 0) for factor in e.args if factor.op in ("add", "sub")]  # a coefficient that vanishes
     return []
 
 

@@ -1,0 +1,1 @@
+"""Users' own algebras: proofs by completion, and finite models that refute."""

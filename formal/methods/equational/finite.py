@@ -1,0 +1,109 @@
+"""Finite models from a SAT solver: of each size, and with prescribed symmetries, which reach much larger sizes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from time import process_time
+
+from pysat.solvers import Solver
+
+from formal.language.tree import Expr
+from formal.methods.equational.clauses import Array, Encoding, Shape, Theory
+
+Model = tuple[dict[str, int], dict[Expr, Array]]
+
+_LARGEST = 16
+_MAX_CLAUSES = 1_500_000
+_SECONDS_A_CLAUSE = 1e-6
+_CHUNK = 8000  # clauses that are handed over between two pauses
+_TURN_SECONDS = 0.02
+
+
+def _rotations(order: int, orbits: int, fixed: int) -> tuple[tuple[int, ...], ...]:
+    """A cyclic group that turns so many orbits freely, and fixes so many points."""
+    moved = order * orbits
+    return tuple(
+        tuple(x - x % order + (x + k) % order if x < moved else x for x in range(moved + fixed)) for k in range(order)
+    )
+
+
+def _translations(p: int, dimension: int) -> tuple[tuple[int, ...], ...]:
+    points = list(product(range(p), repeat=dimension))
+    return tuple(
+        tuple(points.index(tuple((a + b) % p for a, b in zip(x, shift, strict=True))) for x in points)
+        for shift in points
+    )
+
+
+def shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
+    """What to try, and how many times dearer each second spent on it counts.
+
+    One orbit makes a model invariant under translation. Several make it an extension of a smaller model by the group.
+    """
+    if len(sorts) > 1:
+        for sizes in product(range(1, max(2, int(300 ** (1 / len(sorts)))) + 1), repeat=len(sorts)):
+            yield Shape(dict(zip(sorts, sizes, strict=True))), sum(sizes) / len(sorts)
+        return
+    for n in range(1, _LARGEST + 1):
+        yield Shape({sorts[0]: n}), 1.3 ** max(n - 8, 0)
+    groups = [(_translations(*space), 2.0) for space in ((2, 3), (3, 2), (2, 4))]
+    for order, orbits, fixed in product(range(2, _LARGEST + 2), range(1, 7), range(3)):
+        if 7 <= order * orbits + fixed <= _LARGEST + 1:
+            groups.append((_rotations(order, orbits, fixed), 3.0 * (1 + fixed) * (orbits + 1)))
+    for group, weight in groups:
+        yield Shape({sorts[0]: len(group[0])}, group), weight
+
+
+@dataclass
+class _Attempt:
+    shape: Shape
+    weight: float
+    seconds: float  # spent, and at first what it will take to begin
+    steps: Iterator[Model | None] | None = None
+
+
+def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
+    encoding = Encoding(theory, shape)
+    with Solver(name="cadical195") as solver:
+        for block in encoding.blocks:
+            for start in range(0, len(block), _CHUNK):
+                solver.append_formula(block[start : start + _CHUNK].tolist())
+                yield None
+        encoding.blocks.clear()
+        conflicts, answer = 200, None
+        while answer is None:
+            start = process_time()
+            solver.conf_budget(conflicts)
+            answer = solver.solve_limited()
+            conflicts = conflicts * 2 if process_time() - start < _TURN_SECONDS else conflicts
+            yield None
+        if answer:
+            yield shape.sizes, encoding.decoded(solver.get_model())
+
+
+class Finder:
+    """Shares the time among the shapes. A shape in which the clock cuts a step short is begun again."""
+
+    def __init__(self, theory: Theory, sorts: list[str]) -> None:
+        self.theory = theory
+        costs = ((shape, weight, theory.cost(shape)) for shape, weight in shapes(sorts))
+        self.attempts = [
+            _Attempt(shape, weight, 0.001 * max(shape.sizes.values()) + _SECONDS_A_CLAUSE * cost)
+            for shape, weight, cost in costs
+            if cost <= _MAX_CLAUSES
+        ]
+
+    def models(self) -> Iterator[Model | None]:
+        while self.attempts:
+            attempt = min(self.attempts, key=lambda it: it.seconds * it.weight)
+            start, steps = process_time(), attempt.steps or _solved(self.theory, attempt.shape)
+            attempt.steps = None
+            try:
+                found = next(steps)
+            except StopIteration:
+                self.attempts.remove(attempt)
+                continue
+            finally:
+                attempt.seconds += process_time() - start
+            attempt.steps = steps
+            yield found
