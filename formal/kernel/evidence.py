@@ -57,6 +57,7 @@ class Point:
 
     values: Mapping[str, Expr]
     sorts: Mapping[str, Type] = field(default_factory=dict)  # a data type of constants for a finite one, or nat, int...
+    near: tuple[str, ...] = ()  # real variables whose values only lie near a solution of the assumed equations
 
 
 class Prove(Protocol):

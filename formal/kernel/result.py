@@ -21,6 +21,7 @@ class Witness:
     part: Expr | None = None  # the comparison that fails there, or the subterm that is undefined
     sides: tuple[str, ...] = ()  # the values of that comparison's sides, as text
     missing: Expr | None = None  # for `undefined`, the assumption that would exclude the point
+    near: tuple[str, ...] = ()  # the values that are rounded: a point that cannot be written was shown to lie there
 
 
 @dataclass(frozen=True)

@@ -3,29 +3,33 @@
 The evaluator judges the claim as the user wrote it. What it cannot compute at the point must be proved there.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from flint import fmpq
+
 from formal import values
-from formal.kernel.evidence import Point, Theorem
+from formal.kernel.evidence import Point, Prove, Theorem
 from formal.kernel.goal import Goal, Question
 from formal.kernel.result import Witness
 from formal.language.build import all_of, build, convert, forall, implies, negate
 from formal.language.definedness import member
 from formal.language.lowering import conditions, lower
+from formal.language.recursion import recursive
 from formal.language.substitution import instantiate, substitute, substitute_type
 from formal.language.tree import FALSE, TRUE, Expr, Type, conjuncts, var
+from formal.runtime.errors import InputError, Place
 from formal.values import Undefined, Unknown, Value
 from formal.values.compiler import unwrapped
 from formal.values.folding import folded
 from formal.values.objects import belongs
+from formal.values.roots import box_around_root
 from formal.values.rules.quantifiers import is_total
-
-Prover = Callable[[Goal], Theorem | None]
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge", "approx", "each", "in", "subset", "iff", "divides")
 _STEPS = 400_000
+_BOX = fmpq(1, 10**25)
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ def opened(question: Question) -> Question:
     return Question(variables, question.assumptions, statement)
 
 
-def judge(question: Question, point: Point, prove: Prover | None = None) -> Confirmed | None:
+def judge(question: Question, point: Point, prove: Prove | None = None) -> Confirmed | None:
     """None means only that the point was not shown to be a counterexample. Without `prove`, all must be computed."""
     asked = opened(question)
     if any(x.name not in point.values for x in asked.variables):
@@ -57,6 +61,8 @@ def judge(question: Question, point: Point, prove: Prover | None = None) -> Conf
         return None
     assumptions = [trial.retyped(part) for whole in question.assumptions for part in conjuncts(whole)]
     goal = trial.retyped(asked.statement)
+    if point.near and not trial.encloses(point.near, assumptions):
+        return None
     if any(trial.truth(formula) in (False, "undefined") for formula in assumptions) or trial.truth(goal) is True:
         return None
     failure = trial.failure(goal)
@@ -66,24 +72,32 @@ def judge(question: Question, point: Point, prove: Prover | None = None) -> Conf
     # A `forall` with a false case is false only if no other case makes it undefined.
     whole = trial.retyped(question.statement)
     if verdict == "refuted" and asked.variables != question.variables and not trial.is_defined(whole):
-        if trial.truth(whole) != "undefined":
-            return None
-        verdict, part = "undefined", trial.culprit or whole
+        return None
     witness = Witness(
-        tuple((x.name, point.values[x.name]) for x in asked.variables),
+        tuple((x.name, _shown(trial.retyped(x), point)) for x in asked.variables),
         tuple(point.sorts.items()),
         part,
         trial.sides(part) if verdict == "refuted" else (),
         trial.missing(goal) if verdict == "undefined" else None,
+        point.near,
     )
     return Confirmed(verdict, witness, tuple(trial.premises))
 
 
-def satisfies(question: Question, point: Point, prove: Prover | None = None) -> bool:
+def satisfies(question: Question, point: Point, prove: Prove | None = None) -> bool:
     """Whether the point certainly meets the types and the assumptions."""
     trial = _Trial(question.variables, point, prove)
     assumptions = (trial.retyped(part) for whole in question.assumptions for part in conjuncts(whole))
     return trial.is_well_typed() and trial.are_members() and all(map(trial.holds, assumptions))
+
+
+def _shown(x: Expr, point: Point) -> Expr:
+    """A value as `assume x = value` can say it: a recursive function calls itself by the name of `x`."""
+    value = point.values[x.name]
+    if x.name in point.near:
+        digits = build("decimal", data=f"{float(abs(value.data)):#.12g}".rstrip("."))
+        return digits if value.data >= 0 else -digits
+    return substitute(value.body, {value.bound[0]: x}) if value.op == "rec" and len(value.bound) == 1 else value
 
 
 def _fits(own: Type, wanted: Type) -> bool:
@@ -99,6 +113,13 @@ def _inside(e: Expr, type: Type) -> Expr:
     """The core formula that `e` is defined and lies in `type`."""
     if e.op == "fun":
         return forall(e.bound, _inside(e.body, type.parts[-1]))
+    if e.op == "rec":
+        # Provers take for granted that a recursion ends, which only the reader has shown for the claim's own.
+        try:
+            owed = [it.statement for it in recursive(e.bound, e.args, Place("<witness>"))[1]]
+        except InputError:
+            return FALSE
+        return all_of(*owed, member(e, type))
     if e.op == "if":
         test = lower(e.args[0])
         branches = implies(test, _inside(e.args[1], type)), implies(negate(test), _inside(e.args[2], type))
@@ -112,10 +133,11 @@ def _inside(e: Expr, type: Type) -> Expr:
 
 
 class _Trial:
-    def __init__(self, variables: tuple[Expr, ...], point: Point, prove: Prover | None) -> None:
+    def __init__(self, variables: tuple[Expr, ...], point: Point, prove: Prove | None) -> None:
         self.sorts, self.prove = point.sorts, prove
         self.given = {self.retyped(x): point.values.get(x.name) for x in variables}
         self.point = {x: value for x, value in self.given.items() if value is not None and not value.free}
+        self.balls: dict[Expr, Value] = {}  # for the variables whose values cannot be written
         self.premises: dict[Theorem, None] = {}
         self.culprit: Expr | None = None
         self.known: dict[Expr, tuple[Value, Expr | None]] = {}
@@ -132,13 +154,32 @@ class _Trial:
         self.point = {x: convert(value, x.type) for x, value in self.point.items()}
         return True
 
+    def encloses(self, names: tuple[str, ...], assumptions: list[Expr]) -> bool:
+        """Shows that the equations on these variables have a solution in a small box, on all of which we then judge."""
+        xs = [x for x, value in self.point.items() if x.name in names and x.type.kind == "real" and value.op == "num"]
+        equations = [e for e in assumptions if e.op == "eq" and e.args[0].type.is_real and not e.free.isdisjoint(xs)]
+        if not len(names) == len(xs) == len(equations) or any("sg" in e.ops for e in equations):
+            return False  # `sg` would hide a part of the Jacobian
+
+        def gaps(at: Sequence[Value]) -> list[Value]:
+            point = self.point | dict(zip(xs, at, strict=True))
+            return [values.evaluate(e.args[0] - e.args[1], point, (256,)) for e in equations]
+
+        try:
+            box = values.Run(256).do(box_around_root, gaps, [values.evaluate(self.point[x]) for x in xs], _BOX)
+            self.balls = dict(zip(xs, box, strict=True))
+            self.known = dict.fromkeys(equations, (True, None))
+            return all(belongs(ball, x.type) for x, ball in self.balls.items())
+        except (Undefined, Unknown):
+            return False
+
     def are_members(self) -> bool:
         return all(self.holds(_inside(value, substitute_type(x.type, self.point))) for x, value in self.point.items())
 
     def truth(self, formula: Expr) -> bool | Literal["undefined"] | None:
         if formula not in self.known:
             try:
-                self.known[formula] = bool(values.evaluate(formula, self.point, steps=_STEPS)), None
+                self.known[formula] = bool(values.evaluate(formula, self.point | self.balls, steps=_STEPS)), None
             except Undefined as error:
                 self.known[formula] = "undefined", error.term
             except Unknown:
@@ -148,7 +189,7 @@ class _Trial:
 
     def holds(self, formula: Expr) -> bool:
         """Whether the formula is shown to be defined and true at the point."""
-        if (truth := self.truth(formula)) is not None or self.prove is None:
+        if (truth := self.truth(formula)) is not None or self.prove is None or not formula.free.isdisjoint(self.balls):
             return truth is True
         instance = substitute(formula, self.point)
         statement = folded(all_of(conditions(instance), lower(instance)))
@@ -184,7 +225,16 @@ class _Trial:
     def sides(self, part: Expr) -> tuple[str, ...]:
         while part.op == "implies":
             part = unwrapped(part.body)
-        return values.told_apart(part.args, self.point) if part.op in _COMPARISONS else ()
+        if part.op not in _COMPARISONS:
+            return ()
+        found = values.told_apart(part.args, self.point | self.balls)
+        if found or self.prove is None or self.balls:
+            return found
+        terms = [folded(lower(substitute(side, self.point))) for side in part.args]
+        forms = [self.prove.closed_form(term, Goal(TRUE)) for term in terms]
+        return values.told_apart(
+            tuple(form and form.value or term for form, term in zip(forms, terms, strict=True)), {}
+        )
 
     def missing(self, goal: Expr) -> Expr | None:
         needs = (part for part in conjuncts(conditions(goal)) if "defined" not in part.ops)

@@ -42,6 +42,7 @@ class Frame:
     is_whole: bool = False  # X takes integer values only
     is_derivative: bool = False  # X serves a derivative, to which `sg` would have to be constant
     is_sided: bool = False  # something was decided that may be different for -X
+    oscillates: bool = False
     tag: int = field(default_factory=new_tag)
     length: int = field(default_factory=lambda: 6 if now.run.lenient else min(16, 3 + now.run.bits // 32))
 
@@ -304,6 +305,11 @@ def _erf_far_out(x: Germ) -> Value:
     return side * (1 - apply("exp", -x * x) * u * factor * (1 / arb.const_sqrt_pi()))
 
 
+def _wave(x: Germ) -> Value:
+    x.frame.oscillates = True
+    return x.frame.varying(arb(0, 1))
+
+
 def _inverse_sinh(x: Germ) -> Value:
     side = x.sign() if x.scale.trend > 0 else 1
     return side * apply("log", side * x + apply("sqrt", x * x + 1))
@@ -324,7 +330,7 @@ _IN_GENERAL: dict[str, Callable[[Germ], Value]] = {
     "atanh": lambda x: HALF * apply("log", divide(1 + x, 1 - x)),
 }
 _FAR_OUT: dict[str, Callable[[Germ], Value]] = {
-    **dict.fromkeys(("sin", "cos"), lambda x: x.frame.varying(arb(0, 1))),
+    **dict.fromkeys(("sin", "cos"), _wave),
     "atan": lambda x: x.sign() * arb.pi() / 2 - apply("atan", reciprocal(x)),
     "erf": _erf_far_out,
     "gamma": _gamma_far_out,

@@ -29,6 +29,7 @@ from formal.values.numbers import (
 )
 from formal.values.objects import each_number
 from formal.values.outcomes import Tie, TooLong, Undefined, Unknown, Value, now, spend
+from formal.values.scales import TooNear
 
 Function = Callable[[Value], Value]
 
@@ -182,9 +183,11 @@ def _end(f: Function, end: Value, inwards: int, reach: Value, goal: arb) -> tupl
         frame = Frame(start)
         x = frame.variable()
         y = f(place(x))
+        if frame.oscillates and start > 512:
+            raise TooNear  # the quadrature would have to follow every wave up to there
         return limits.tail(y if is_infinite else _times(reciprocal(x * x), y), frame)
 
-    exponents = (3, 5, 7, 9, 12, 16, 24, 40) if is_infinite else (6, 12, 24, 48)
+    exponents = (3, 5, 7, 9, 12, 16, 24, 40) if is_infinite else (6, 9, 12, 24, 48)
     starts = [2**k for k in exponents if is_infinite or absolute(reach - end) * 2**k > 1]
     try:
         start, value = limits.best_tail(tail, starts, goal)

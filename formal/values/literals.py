@@ -75,7 +75,7 @@ def text(x: Value, digits: int = 6, decimals: bool = False) -> str:
         return "0.0…" if ball.contains(0) and ball.rad() < 1e-9 else f"{mantissa}…{mark}{exponent}"
     if isinstance(x, Complex):
         re, im = text(x.re, digits, decimals), text(x.im, digits, decimals)
-        return re if is_exactly_zero(x.im) else f"{re} + {im} * I".replace("+ -", "- ").removeprefix("0 + ")
+        return re if is_exactly_zero(x.im) else f"{re} + {im} * I".removeprefix("0 + ").replace("+ -", "- ")
     if isinstance(x, Matrix):
         rows = [", ".join(text(entry, digits, decimals) for entry in row) for row in x.rows]
         return "[" + ", ".join(rows if x.shape[1] == 1 else (f"[{row}]" for row in rows)) + "]"

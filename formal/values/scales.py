@@ -12,19 +12,33 @@ class TooNear(Tie):
     """What holds far out cannot be shown to hold from this start on."""
 
 
+Rates = tuple[tuple[Value, Value, Value], ...]  # each (r, s, a), fastest first, and all faster than log X
+
+# Adding the same balls again would give a ball that is not known to be the same number.
+_sums: dict[tuple[int, int], tuple[Rates, Rates, Rates]] = {}
+
+
+def _added(left: Rates, right: Rates) -> Rates:
+    known = _sums.get((id(left), id(right)))
+    if known is None:
+        rates = {(r, s): a for r, s, a in left}
+        for r, s, a in right:
+            rates[r, s] = rates.get((r, s), 0) + a
+        kept = sorted((at for at, a in rates.items() if not is_exactly_zero(a)), reverse=True)
+        if len(_sums) > 1000:
+            _sums.clear()
+        known = _sums[id(left), id(right)] = left, right, tuple((*at, rates[at]) for at in kept)
+    return known[2]
+
+
 class Scale(NamedTuple):
     p: Value = 0  # rational, as are q, r and s
     q: Value = 0
-    rates: tuple[tuple[Value, Value, Value], ...] = ()  # each (r, s, a), fastest first, and all faster than log X
+    rates: Rates = ()
 
     def times(self, other: "Scale") -> "Scale":
-        if not (self.rates and other.rates):
-            return Scale(self.p + other.p, self.q + other.q, self.rates or other.rates)
-        rates = {(r, s): a for r, s, a in self.rates}
-        for r, s, a in other.rates:
-            rates[r, s] = rates.get((r, s), 0) + a
-        kept = sorted((at for at, a in rates.items() if not is_exactly_zero(a)), reverse=True)
-        return Scale(self.p + other.p, self.q + other.q, tuple((*at, rates[at]) for at in kept))
+        rates = _added(self.rates, other.rates) if self.rates and other.rates else self.rates or other.rates
+        return Scale(self.p + other.p, self.q + other.q, rates)
 
     def power(self, k: Value) -> "Scale":
         return Scale(self.p * k, self.q * k, tuple((r, s, a * k) for r, s, a in self.rates))

@@ -178,7 +178,7 @@ class Search:
             return trial.is_guess and count == 1  # higher precision may yet tell the sides apart
         if status in (Status.UNKNOWN, Status.TOO_LONG):
             return count <= _MAX_DOUBTS
-        return not trial.is_guess or count <= _MAX_DOUBTS or self._judging < self._searching / 4
+        return count <= _MAX_DOUBTS or self._judging < self._searching / (4 if trial.is_guess else 2)
 
     def _pursue(self, candidate: Candidate, trial: Trial) -> None:
         problem, is_failure = self._problem, trial.status in (Status.FALSE, Status.UNDEFINED)
@@ -186,12 +186,12 @@ class Search:
             point = problem.point(candidate)
         except Unknown:
             return
-        if is_failure and (self._counts[trial.status] <= 3 or not trial.is_guess):
-            plain = self._shrunk(candidate, trial)
-            if self._confirm(plain, trial.status) or plain == point:
-                return
-        if is_failure:
-            self._confirm(point, trial.status)
+        if not is_failure:
+            self._doubt(point, trial.status)
+        elif self._confirm(point, trial.status, may_wait=False) or self._counts[trial.status] <= 3:
+            # A point that needs a proof is shrunk first too, since plain numbers make that proof easier.
+            if not self._confirm(self._shrunk(candidate, trial), trial.status):
+                self._doubt(point, trial.status)
         else:
             self._doubt(point, trial.status)
 
@@ -208,11 +208,12 @@ class Search:
         except Unknown:
             return problem.point(candidate)
 
-    def _confirm(self, point: Point, status: Status) -> bool:
-        if not self._record(judge(self.question, point)):
+    def _confirm(self, point: Point, status: Status, may_wait: bool = True) -> bool:
+        """By the evaluator alone. If that is not enough, the point may wait for a proof."""
+        is_confirmed = self._record(judge(self.question, point))
+        if may_wait and not is_confirmed:
             self._doubt(point, status)
-            return False
-        return True
+        return is_confirmed
 
     def _record(self, confirmed: Confirmed | None) -> bool:
         if confirmed is None:
@@ -220,7 +221,7 @@ class Search:
         self.satisfied = True
         if confirmed.verdict == "refuted":
             self.refuted = confirmed
-        elif self.undefined is None:
+        else:
             self.undefined, self._undefined_at = confirmed, self._searching
         return True
 

@@ -1,10 +1,12 @@
 """What assumptions say outright: `x = E`, `forall x. f(x) = E`, recurrences; and solving for a variable that occurs once."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 from formal.language.build import all_of, build, convert, eq, function_type, ite, le
-from formal.language.substitution import substitute
-from formal.language.tree import FALSE, ONE, TRUE, ZERO, Expr, Type, conjuncts, fresh
+from formal.language.sizes import polynomial
+from formal.language.substitution import replace, substitute
+from formal.language.tree import FALSE, ONE, TRUE, ZERO, Expr, Type, conjuncts, fresh, subterms
 from formal.values.compiler import unwrapped
 
 _INVERSES = {"exp": "log", "log": "exp", "sinh": "asinh", "asinh": "sinh", "tanh": "atanh", "atanh": "tanh"}
@@ -52,14 +54,29 @@ def stripped(formula: Expr) -> tuple[list[Expr], Expr, Expr]:
     return bound, all_of(*guards), formula
 
 
+def _solved_for_a_call(f: Expr, law: Expr) -> tuple[Expr, Expr] | None:
+    """A call of `f`, for a sequence the latest, and what the equation says that it is."""
+    calls = [e for e in subterms(law) if e.op == "apply" and e.args[0] is f and e.free <= law.free]
+    if calls and f.type.parts[0].refinement in ("nat", "dim"):
+        calls = [max(calls, key=lambda call: polynomial(call.args[1]).get((), 0))]
+    for call, (left, right) in product(calls, (law.args, law.args[::-1])):
+        if left is call:
+            return call, right
+    for call, (left, right) in product(calls if law.op == "eq" else (), (law.args, law.args[::-1])):
+        y = fresh("y", call.type)
+        if value := isolate(y, replace(left, {call: y}), replace(right, {call: y})):
+            return call, value
+    return None
+
+
 def _case(f: Expr, xs: Sequence[Expr], bound: list[Expr], guard: Expr, law: Expr) -> tuple[Expr, Expr] | None:
     """When, and to what, the conclusion `law` sets `f(xs)`."""
     if law.op not in ("eq", "iff"):
         return None
-    sides = [sides for sides in (law.args, law.args[::-1]) if sides[0].op == "apply" and sides[0].args[0] is f]
-    if not sides:
+    solved = _solved_for_a_call(f, law)
+    if solved is None:
         return None
-    call, value = sides[0]
+    call, value = solved
     found: dict[Expr, Expr] = {}
     tests = []
     for x, arg in zip(xs, call.args[1:], strict=True):

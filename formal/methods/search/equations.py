@@ -1,5 +1,6 @@
 """Moves a point until it meets the equations among the assumptions, exactly."""
 
+import math
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import product
@@ -67,6 +68,11 @@ class Ratio(Extended):
         return self.sign()
 
 
+def _square_root(x: Fraction) -> Expr:
+    below = math.isqrt(x.denominator)
+    return build("sqrt", x.numerator) / below if 1 < below**2 == x.denominator else build("sqrt", x)
+
+
 def roots(f: Callable[[Value], Value]) -> list[Expr]:
     """The real zeros of a rational function that are rational or simple radicals, the rational ones first."""
     y = f(Ratio(new_tag(), fmpq_poly([0, 1]), fmpq_poly([1])))
@@ -81,7 +87,7 @@ def roots(f: Callable[[Value], Value]) -> list[Expr]:
         if degree == 1:
             found.append(num(-c[0]))
         elif degree == 2 and c[1] ** 2 > 4 * c[0]:
-            centre, root = num(-c[1] / 2), build("sqrt", num(c[1] ** 2 / 4 - c[0]))
+            centre, root = num(-c[1] / 2), _square_root(c[1] ** 2 / 4 - c[0])
             found += [centre + root, centre - root] if c[1] else [root, -root]
         elif not any(c[1:-1]) and (c[0] < 0 or degree % 2):
             root = num(abs(c[0])) ** num(Fraction(1, degree))
@@ -169,7 +175,7 @@ class Solver:
                 candidate.written[x] = formula
         elif e.args[0].type.is_array and u < 0.9:
             self._linear(candidate, rng, [x])
-        elif x.type.is_real and u < 0.7:
+        elif x.type.is_real and (u < 0.7 or all_unused == [x]):
             self._along(e, {x: lambda t: t}, candidate, rng)
         elif x.type.is_number or rng.random() < 0.5:
             scaled = [y for y in all_unused if y.type.kind != "int"] if x.type.is_number else [x]

@@ -112,9 +112,9 @@ class _Shrinker:
     def size(self, n: Expr) -> bool:
         now = self.best.values[n]
         arrays = [x for x in movable(self.problem, self.best) if n in x.type.free]
-        for size in range(int(n.type.refinement == "dim"), min(now, 8)):
+        for size in sorted({*range(int(n.type.refinement == "dim"), min(now, 8)), *[now // 2, now - 1] * (now > 8)}):
             scope = self.best.values | {n: size}
-            for first in range(size + 1) if size == now - 1 else {0, size}:
+            for first in range(size + 1) if size == now - 1 < 8 else {0, size}:
                 try:
                     if self.attempt({n: size} | {x: _cut(scope[x], x.type, scope, first) for x in arrays}):
                         return True

@@ -155,11 +155,13 @@ def _radicand(x: Value) -> Value:
 
 @rule("mod")
 def _remainder(e: Expr, compile: Compiler) -> Code:
-    value = unwrapped(e.args[0])
-    if value.op != "pow" or value.type.kind != "int":
+    value = unwrapped(e.args[0].body if e.args[0].op == "integer" else e.args[0])
+    if value.op != "pow" or any(arg.type.kind != "int" for arg in value.args):
         return compile.call(e, numbers.modulo)
 
     def of_power(base: Value, exponent: Value, modulus: Value) -> int:
+        if whole(exponent) < 0:
+            return numbers.modulo(numbers.power(base, exponent), modulus)
         return pow(numbers.modulo(base, modulus), whole(exponent), abs(whole(modulus)))
 
     return compile.call(e, of_power, *value.args, e.args[1])
