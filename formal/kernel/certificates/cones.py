@@ -42,7 +42,7 @@ class Cone(NamedTuple):
         if signs.op in ("and", "or"):
             return (all if signs.op == "and" else any)(self.meets(part) for part in signs.parts)
         p = self.polynomials[signs.index]
-        if min(p.coeffs(), default=0) < 0:
+        if min(p.coeffs(), default=0) < 0 or (signs.op == "lt" and not p):
             return False
         return signs.op == "le" or all(p.subs(dict.fromkeys(zeros, 0)) for zeros in self._faces(p.context().nvars()))
 
