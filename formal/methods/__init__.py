@@ -63,7 +63,8 @@ def _is_analytic(goal: Goal) -> bool:
 
 
 def _is_complex(goal: Goal) -> bool:
-    return _compares(goal) and any(x.type.kind == "complex" for x in goal.statement.free)
+    kinds = {x.type.kind for x in goal.statement.free}
+    return _compares(goal) and ("complex" in kinds or "imaginary" in goal.statement.ops)
 
 
 _SPECIAL = frozenset(("factorial", "binomial", "pow", "pi", "series"))

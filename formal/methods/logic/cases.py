@@ -7,7 +7,7 @@ from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.kernel.theorem import LOGIC
 from formal.language import operations
-from formal.language.build import all_of, between, construct, convert, eq, le, negate
+from formal.language.build import all_of, between, build, construct, convert, eq, le, negate
 from formal.language.definedness import definedness, member
 from formal.language.lowering import conditions, lower
 from formal.language.substitution import rename, replace, substitute
@@ -96,6 +96,17 @@ def by_cases(goal: Goal, prove: Prove) -> Proof | None:
     if not plausible(goal):
         return None
     return _by_branches(goal, prove) or _by_values(goal, prove) or _by_disjunction(goal, prove)
+
+
+def without_negation(goal: Goal, prove: Prove) -> Proof | None:
+    """Moves a `not` into a formula that can then be taken apart."""
+    inner, argument = goal.statement.body, Argument(goal, prove)
+    if inner.op in ("or", "implies"):
+        *others, last = inner.args
+        rest = all_of(*(map(negate, others) if inner.op == "or" else others), negate(last))
+    else:
+        rest = build("exists", negate(inner.body), bound=inner.bound)
+    return argument.proof(LOGIC) if argument.uses(prove.where_defined(goal.showing(rest))) else None
 
 
 def _witnesses(goal: Goal, bound: list[Expr], body: Expr) -> Iterator[tuple[Expr, ...]]:

@@ -121,6 +121,7 @@ class _Sieve:
         if not earlier:
             problem.unroll_calls()
         for _ in range(2 if problem.universals else 0):
+            problem.formulas()
             problem.instantiate()
         self.session = Session(_EFFORT)
         self.session.add(problem.formulas())

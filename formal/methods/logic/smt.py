@@ -93,7 +93,7 @@ def refute(problem: Problem, rounds: int, effort: int) -> list[Reason] | None:
             found = _by_nlsat(problem.ground, effort)
         if found is None and round == 0 and problem.universals:
             found = _by_core(problem.ground | problem.quantified(), effort // 3)
-        if found is not None or round == rounds or not problem.grow():
+        if found is not None or round == rounds or not problem.grow(round == rounds - 1):
             return found
     return None
 

@@ -21,13 +21,13 @@ _MAX_TUPLES = 4000
 
 
 @lru_cache(maxsize=4096)
-def _alternates(e: Expr, asserted: bool = True) -> bool:
+def says_exists(e: Expr, asserted: bool = True) -> bool:
     """Whether a formula says that something exists."""
     if e.ops.isdisjoint(_QUANTIFIERS):
         return False
     if e.op == "iff" or e.op == ("exists" if asserted else "forall"):
         return True
-    return any(_alternates(arg, asserted != (e.op in ("not", "implies") and not k)) for k, arg in enumerate(e.args))
+    return any(says_exists(arg, asserted != (e.op in ("not", "implies") and not k)) for k, arg in enumerate(e.args))
 
 
 def _places(e: Expr) -> Iterator[tuple[Hashable, Expr]]:
@@ -39,7 +39,7 @@ def _places(e: Expr) -> Iterator[tuple[Hashable, Expr]]:
             if a.op in ("var", "apply") and a.type.is_array:
                 yield (a if a.op == "var" else a.args[0], "of"), a
                 yield from (((a if a.op == "var" else a.args[0], "index"), i) for i in e.args[1:] if i is not ONE)
-        yield "index", e.args[1]
+        yield ("index", e.args[0].type.sizes[0]), e.args[1]
     elif e.op == "in":
         yield from ((("in", e.args[0].type.base), e.args[0]), (("set", e.args[1].type.base), e.args[1]))
     elif e.op in ("card", "select", "is", "det", "inv", "exp", "log", "sin", "cos", "sqrt", "factorial", "floor"):
@@ -80,19 +80,22 @@ class Terms:
     """The ground terms of a problem, by the places where they stand, and the instances that they suggest."""
 
     def __init__(
-        self, ground: list[Expr], roots: list[Expr], universals: list[Quantified], auxiliary: set[Expr]
+        self, ground: list[Expr], roots: list[Expr], universals: list[Quantified], auxiliary: set[Expr], guess: bool
     ) -> None:
         bound = frozenset(x for variables, _ in universals for x in variables)
         self.bodies = [body for _, body in universals]
         self.terms = [e for e in dict.fromkeys(open_subterms(*ground, *self.bodies)) if e.free.isdisjoint(bound)]
         self.variables = [e for e in self.terms if e.op == "var" and e not in auxiliary]
         self.parts = list(subterms(*roots, *self.bodies))
+        self.guess = guess
         self.auxiliary = auxiliary  # the small and large numbers of all rounds
         self.constraints: list[tuple[str, Expr]] = []  # on those of this round, which can always be met
         self.at: dict[Hashable, dict[Expr, None]] = defaultdict(dict)
-        for e in self.terms:
+        self.ground = set(self.terms)
+        for e in (*self.terms, *(e for e in self.parts if e not in self.ground)):
             for place, arg in _places(e):
-                self.at[place][arg] = None
+                if arg in self.ground:
+                    self.at[place][arg] = None
         self.numbers: dict[str, Expr] = {}
 
     def choices(self, bound: tuple[Expr, ...], body: Expr, is_new: bool) -> Iterator[tuple[Expr, ...]]:
@@ -107,7 +110,7 @@ class Terms:
                         yield from [values] * all(map(_fits, values, (x.type for x in bound)))
         domains = []
         for x in bound:
-            found = self._domain(x, parts, inner, _alternates(body), is_new)
+            found = self._domain(x, parts, inner, says_exists(body), is_new)
             domains.append([e for e in dict.fromkeys(found) if e and _fits(e, x.type)])
         # The oldest terms first, and evenly for all the variables.
         for width in range(1, max(map(len, domains), default=1) + 1) if len(domains) > 1 else [_MAX_TUPLES]:
@@ -131,7 +134,7 @@ class Terms:
             is_tail = len(lows) == len(comparisons) and any(low.op == "var" and low not in inner for low in lows)
             if is_tail and is_new and x.type.kind == "int" and not any(found):
                 found += [self._large(), self._large() + 1]
-            return found if any(found) else [*sides, ZERO, ONE]
+            return found if any(found) or not self.guess else [*(sides or (ZERO, ONE))]
         if (
             alternates
             and x.type.kind == "real"
@@ -141,7 +144,10 @@ class Terms:
         if alternates and (x.type.kind == "int" or any(e.op != "eq" and e.args[1] in inner - {x} for e in comparisons)):
             return [self._large(), *(side for side in sides if is_new)]
         equated = (arg for e in self.terms if e.op == "eq" and "limit" in e.ops for arg in e.args if arg.op != "limit")
-        return [e for e in (*sides, *equated, *self.variables, ZERO, ONE) if _fits(e, x.type)][:10]
+        centres = (e.body.args[1] for e in self.parts if e.op == "abs" and e.body.op == "sub")
+        known = dict.fromkeys((*sides, *equated, *(e for e in centres if e in self.ground), *self.variables, ZERO, ONE))
+        far = is_new and x.type.kind == "int" and not any(e.args[0] is x for e in comparisons)
+        return [*[e for e in known if _fits(e, x.type)][:10], *([self._large(), self._large() + 1] if far else ())]
 
     def _of_type(self, type: Type) -> list[Expr]:
         return [e for e in self.terms if _fits(e, type) and e.op not in ("if", "sub", "zeros")][:24]
@@ -157,7 +163,7 @@ class Terms:
 
     def _gaps(self) -> list[Expr]:
         """The numbers that a tolerance may have to stay below."""
-        ground, found = set(self.terms), []
+        ground, found = self.ground, []
         for e in self.parts:
             if (
                 e.op in ("eq", "lt", "le")
@@ -190,8 +196,7 @@ class Terms:
             numbers = [e for e in self.terms if e.op == "var" and e.type.is_real]
             large = self._auxiliary("large", "M", NAT)
             bounds = [lt(1, large), *(lt(x + 1, large) for x in numbers)]
-            ground = set(self.terms)
-            if any(e.op == "div" and e.args[1] not in ground for e in self.parts):
+            if any(e.op == "div" and e.args[1] not in self.ground for e in self.parts):
                 bounds += [implies(lt(0, x), lt(8, large * x)) for x in numbers if x.type.kind == "real"][-6:]
             self.constraints += [("take a whole number so large that", bound) for bound in bounds]
         return self.numbers["large"]

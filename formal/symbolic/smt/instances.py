@@ -4,19 +4,20 @@ Z3 alone is lost where quantifiers alternate, where a variable occurs only in ar
 instances are not linear. Each step here keeps a problem that has a model satisfiable, so `unsat` stays a proof.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from formal.language import operations
 from formal.language.build import all_of, any_of, build, implies, negate
 from formal.language.definedness import definedness
 from formal.language.sizes import size
-from formal.language.substitution import rename, substitute
+from formal.language.substitution import canonical, rename, substitute
 from formal.language.tree import BOOL, TRUE, Expr, conjuncts, fresh
 from formal.symbolic import unrolling
 from formal.symbolic.smt import elementary, relations
-from formal.symbolic.smt.choices import Terms
+from formal.symbolic.smt.choices import Terms, says_exists
 from formal.symbolic.smt.numbers import constant
 from formal.symbolic.smt.solver import atoms_of, with_facts
 
@@ -37,12 +38,18 @@ class Reason(NamedTuple):
 _SILENT = Reason()
 
 
+class _Source(NamedTuple):
+    reason: Reason
+    is_root: bool
+    is_total: bool
+
+
 @dataclass
 class _Universal:
     switch: Expr  # where this is true, the body holds for all values of the variables
     bound: tuple[Expr, ...]
     body: Expr
-    reason: Reason
+    source: _Source
     done: set[tuple[Expr, ...]] = field(default_factory=set)
 
 
@@ -54,60 +61,85 @@ class Problem:
         self.universals: list[_Universal] = []
         self._added: set[Expr] = set()
         self._sources: dict[Reason, Reason] = {}
+        self._names: dict[Hashable, Expr] = {}
         self._unrolled: set[Expr] = set()
         self._roots: list[Expr] = []  # the ground formulas that were given, or are instances of those
         self._auxiliary: set[Expr] = set()  # the small and large numbers
 
-    def add(self, e: Expr, reason: Reason = _SILENT, is_root: bool = True) -> None:
+    def add(self, e: Expr, reason: Reason = _SILENT, is_root: bool = True, is_total: bool = False) -> None:
+        """Asserts a formula. The terms of a root are worth the dearer facts.
+
+        In a total one, as the facts about atoms are, what is said to exist need not be defined.
+        """
         if e not in self._added:
             self._added.add(e)
-            for part in conjuncts(self._ground(e, True, True, reason)):
-                self.ground.setdefault(part, reason)
-                self._roots += [part] * is_root
+            source = _Source(reason, is_root, is_total)
+            self._assert(self._ground(e, True, source), source)
 
-    def _ground(self, e: Expr, asserted: bool, certain: bool, reason: Reason) -> Expr:
+    def _assert(self, e: Expr, source: _Source, where: Expr = TRUE) -> None:
+        for part in conjuncts(e):
+            part = implies(where, part)
+            if part not in self.ground:
+                self.ground[part] = source.reason
+                self._roots += [part] * source.is_root
+
+    def _ground(self, e: Expr, asserted: bool, source: _Source) -> Expr:
         """A ground formula that is true where `e` has that truth value, given fitting values of new constants."""
         op, args = e.op, e.args
         if e.ops.isdisjoint(_QUANTIFIERS) or op not in ("not", "and", "or", "implies", "iff", *_QUANTIFIERS):
             return e if asserted else negate(e)
         if op == "not":
-            return self._ground(args[0], not asserted, certain, reason)
+            return self._ground(args[0], not asserted, source)
         if op == "iff":
-            return self._ground(all_of(implies(*args), implies(*args[::-1])), asserted, certain, reason)
-        if op not in _QUANTIFIERS:
-            both = (op == "and") == asserted
-            signs = [not asserted, asserted] if op == "implies" else [asserted] * len(args)
-            parts = [self._ground(arg, sign, certain and both, reason) for arg, sign in zip(args, signs, strict=True)]
-            return all_of(*parts) if both else any_of(*parts)
-        bound, body = _opened(e, asserted)
-        if (op == "exists") == asserted:
-            return self._ground(body, True, certain, reason)
-        switch = TRUE if certain else fresh("holds", BOOL)
-        self._universal(switch, bound, body, reason)
-        return switch
+            return self._ground(all_of(implies(*args), implies(*args[::-1])), asserted, source)
+        if op in _QUANTIFIERS:
+            return self._named(e, asserted, source)
+        signs = [not asserted, asserted] if op == "implies" else [asserted] * len(args)
+        parts = [self._ground(arg, sign, source) for arg, sign in zip(args, signs, strict=True)]
+        return all_of(*parts) if (op == "and") == asserted else any_of(*parts)
+
+    def _named(self, e: Expr, asserted: bool, source: _Source) -> Expr:
+        """A quantified formula stands as one boolean wherever it occurs, which is then tied to what it says."""
+        key = (e, asserted) if source.is_total else canonical(e)
+        if key not in self._names:
+            self._names[key] = fresh("holds", BOOL)
+        literal = self._names[key] if asserted else negate(self._names[key])
+        if literal not in self._added:
+            self._added.add(literal)
+            bound, body = _opened(e, asserted)
+            if (e.op == "exists") == asserted:
+                self._assert(self._ground(body, True, source), source, literal)
+            else:
+                self._universal(literal, bound, body, source)
+        return literal
 
     def _universal(
-        self, switch: Expr, bound: tuple[Expr, ...], body: Expr, reason: Reason, premise: Expr = TRUE
+        self, switch: Expr, bound: tuple[Expr, ...], body: Expr, source: _Source, premise: Expr = TRUE
     ) -> None:
         inner, asserted = (body.args[0], False) if body.op == "not" else (body, True)
         if inner.op == ("forall" if asserted else "exists"):
             more, body = _opened(inner, asserted)
-            self._universal(switch, bound + more, body, reason, premise)
+            self._universal(switch, bound + more, body, source, premise)
         elif body.op == "implies" and "forall" in body.args[1].ops and body.args[0].ops.isdisjoint(_QUANTIFIERS):
-            self._universal(switch, bound, body.args[1], reason, all_of(premise, body.args[0]))
+            self._universal(switch, bound, body.args[1], source, all_of(premise, body.args[0]))
         elif body.op == "and":
             for part in body.args:
-                self._universal(switch, bound, part, reason, premise)
+                self._universal(switch, bound, part, source, premise)
         else:
             body = implies(premise, body)
-            self.universals.append(_Universal(switch, tuple(x for x in bound if x in body.free), body, reason))
+            self.universals.append(_Universal(switch, tuple(x for x in bound if x in body.free), body, source))
 
     def formulas(self) -> list[Expr]:
         """The ground formulas, with the elementary facts about them."""
         for _ in range(3):
             new = [fact for fact in with_facts(self.ground) if fact not in self.ground and fact not in self._added]
             for fact in new:
-                self.add(fact, Reason() if elementary.is_internal(fact) else Reason("an elementary fact", fact), False)
+                self.add(
+                    fact,
+                    Reason() if elementary.is_internal(fact) else Reason("an elementary fact", fact),
+                    _gives_a_sum(fact),
+                    True,
+                )
             if all(fact.ops.isdisjoint(_QUANTIFIERS) for fact in new):
                 break
         return list(self.ground)
@@ -127,7 +159,7 @@ class Problem:
             body = universal.body
             for x in reversed(universal.bound):
                 body = build("forall", body, bound=(x,))
-            whole[implies(universal.switch, body)] = universal.reason
+            whole[implies(universal.switch, body)] = universal.source.reason
         return whole
 
     def unroll(self, folds: Iterable[Expr]) -> None:
@@ -139,7 +171,9 @@ class Problem:
                 steps = relations.one_step(fold)
                 for fact in steps:
                     shown = fact.body if fact.op == "implies" and "defined" in fact.ops else fact
-                    self.add(fact, Reason() if "defined" in shown.ops else Reason("by definition", shown))
+                    self.add(
+                        fact, Reason() if "defined" in shown.ops else Reason("by definition", shown), is_total=True
+                    )
                 queue += [e for e in unrolling.open_subterms(*steps) if _has_known_end(e) and e not in self._unrolled]
 
     def unroll_calls(self) -> None:
@@ -151,6 +185,7 @@ class Problem:
         equations = [e for e in unrolling.open_subterms(*self._roots) if e.op == "eq" and e.args[0].type.is_array]
         entries = any("entry" in e.ops for e in (*self._roots, *(universal.body for universal in self.universals)))
         found = [fact for e in (*atoms, *equations[: _MAX_PAIRS * entries]) for fact in relations.facts(e)]
+        found += relations.equal_entries(atoms, equations[:_MAX_PAIRS])
         pairs = combinations([e for e in atoms if e.op in relations.COMPARED][:24], 2)
         related = [(s, t) for s, t in pairs if s.op == t.op and relations.between_atoms(s, t)]
         for s, t in sorted(related, key=lambda pair: pair[0].args[:-1] != pair[1].args[:-1])[:_MAX_PAIRS]:
@@ -158,25 +193,35 @@ class Problem:
             if s.op in unrolling.RANGES and (gap := size(s.args[1] - t.args[1]).value) in (1, -1):
                 self.unroll([s if gap == 1 else t])
         for fact in found:
-            self.add(fact, Reason("a standard fact", fact))
+            self.add(fact, Reason("a standard fact", fact), is_total=not fact.ops.isdisjoint(operations.FINITE))
         for fact in relations.distances([e for e in atoms if e.op in ("norm", "entry")], equations):
             self.add(fact, Reason("a fact of distances", fact), False)
 
-    def grow(self) -> bool:
+    def grow(self, is_last: bool = False) -> bool:
         """One more round of facts and instances. False if there is nothing to add."""
-        before = len(self.ground), len(self.universals)
+        before = len(self.formulas())
         self.instantiate()
+        if any(says_exists(universal.body) for universal in self.universals):
+            # What was just said to exist is fed to the other facts at once.
+            self.instantiate(plain=True)
+            self.instantiate(plain=True)
         self.relate()
         self.unroll_calls()
-        return before != (len(self.ground), len(self.universals)) and len(self.ground) < _MAX_FORMULAS
+        if self.universals and (is_last or len(self.ground) == before):
+            self.instantiate(plain=is_last, guess=True)
+        return before < len(self.ground) < _MAX_FORMULAS
 
-    def instantiate(self) -> None:
-        self.formulas()
+    def instantiate(self, plain: bool = False, guess: bool = False) -> None:
+        """Draws instances; if `plain`, only those that bring no new constants; if `guess`, also where no term suggests one."""
+        if not self.universals or len(self.ground) > _MAX_FORMULAS:
+            return
         bodies = [(universal.bound, universal.body) for universal in self.universals]
-        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary)
+        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary, guess)
         for universal in self.universals[:]:
             bound, body = universal.bound, universal.body
             if any(not x.type.free.isdisjoint(bound) or x.type.kind == "function" for x in bound):
+                continue
+            if plain and says_exists(body):
                 continue
             new = (values for values in terms.choices(bound, body, not universal.done) if values not in universal.done)
             for values in list(islice(_distinct(new), _MAX_INSTANCES)):
@@ -185,11 +230,11 @@ class Problem:
                     elementary.belongs(t, x.type) for x, t in zip(bound, values, strict=True) if not _is_typed(t, x)
                 )
                 instance = substitute(body, dict(zip(bound, values, strict=True)))
-                reason = Reason("in particular", instance) if universal.reason.rule else _SILENT
-                if reason.rule and reason not in self._sources and reason != universal.reason:
-                    self._sources[reason] = universal.reason
+                reason = Reason("in particular", instance) if universal.source.reason.rule else _SILENT
+                if reason.rule and reason not in self._sources and reason != universal.source.reason:
+                    self._sources[reason] = universal.source.reason
                 guard = all_of(universal.switch, elementary.may_stand_in(body, *values), *typed)
-                self.add(implies(guard, instance), reason)
+                self.add(implies(guard, instance), reason, is_total=universal.source.is_total)
         for rule, bound_on_it in terms.constraints:
             self.add(bound_on_it, Reason(rule, bound_on_it), False)
 
@@ -200,6 +245,11 @@ def _distinct(choices: Iterable[tuple[Expr, ...]]) -> Iterator[tuple[Expr, ...]]
         if values not in seen:
             seen.add(values)
             yield values
+
+
+def _gives_a_sum(fact: Expr) -> bool:
+    """Whether an elementary fact gives the value of a sum, as the type `simplex` does."""
+    return any(part.op == "eq" and part.args[0].op == "sum" for part in conjuncts(fact))
 
 
 def _is_typed(value: Expr, x: Expr) -> bool:

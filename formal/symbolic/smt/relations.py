@@ -101,7 +101,7 @@ def distances(atoms: list[Expr], equations: list[Expr]) -> Iterator[Expr]:
             s, t = lengths[a][c], lengths[b][c]
             yield all_of(le(e, s + t), le(s, e + t), le(t, e + s))
         lengths[a][b] = lengths[b][a] = e
-        for i, j in dict.fromkeys(x.args[1:] for x in atoms if x.op == "entry" and x.args[0] in (a, b)):
+        for i, j in [*dict.fromkeys(x.args[1:] for x in atoms if x.op == "entry" and x.args[0] in (a, b))][:3]:
             yield le(build("abs", entry(e.args[0], i, j)), e)
 
 
@@ -118,6 +118,14 @@ def _arrays_differ(e: Expr) -> Expr:
     i, j = fresh("i", INT), ONE if a.type.is_vector else fresh("j", INT)
     differ = all_of(between(1, i, a.rows), between(1, j, a.columns), ne(entry(a, i, j), entry(b, i, j)))
     return any_of(e, exists([x for x in (i, j) if x.op == "var"], differ))
+
+
+def equal_entries(atoms: list[Expr], equations: list[Expr]) -> Iterator[Expr]:
+    """Z3 knows this already, but not the facts about the entries of the other side, until they are written."""
+    for e in equations:
+        for a, b in (e.args, e.args[::-1]):
+            places = [x.args[1:] for x in atoms if x.op == "entry" and x.args[0] is a and b.op not in ("var", "apply")]
+            yield from (implies(e, eq(entry(a, i, j), entry(b, i, j))) for i, j in places[:8])
 
 
 def _entry(e: Expr) -> Iterator[Expr]:
