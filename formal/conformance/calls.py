@@ -9,7 +9,6 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -108,9 +107,9 @@ def load_function(reference: str) -> Callable[..., Any]:
         cause = error.__cause__
         lines = [
             frame.lineno
-            for frame in traceback.extract_tb(cause and cause.__traceback__)
+            for frame in traceback.extract_tb(cause.__traceback__ if cause else None)
             if frame.filename == spec.origin
-        ]  # type: ignore[arg-type]
+        ]
         line = lines[-1] if lines else getattr(cause, "lineno", 0)
         remedy = 'It must run as a module: put what a script does under `if __name__ == "__main__":`.'
         raise InputError(f"when the file is imported, {error}", remedy, place._replace(line=line or 0)) from None

@@ -1,6 +1,6 @@
 """A formula as the source of a readable NumPy function.
 
-Rows and columns are both arrays with one axis, and indices count from 0. Forms that would overflow or cancel as they are
+Rows and columns are both arrays with one axis, and indices count from 0. Forms that would overflow or cancel as
 written, such as log(1 + exp(x)) and inv(A) * b, get NumPy's own functions.
 """
 
@@ -15,8 +15,8 @@ from formal.conformance.spelling import (
     ATOM,
     CALLS,
     HELPERS,
-    INFIX,
     IMPORTS,
+    INFIX,
     NOT,
     OR,
     PRODUCT,
@@ -200,7 +200,7 @@ class _Writer:
 
     def _slice(self, e: Expr) -> Text:
         a, *ends = e.args
-        parts = []
+        parts: list[str] = []
         for first, last, n, own in zip(ends[::2], ends[1::2], a.type.sizes, e.type.sizes, strict=True):
             start, stop = "" if first is ONE else self._from_zero(first), "" if size(last) is n else self.text(last)
             is_dropped = own is ONE and (len(parts) == 1 or e.columns is not ONE) and not _is_flat(a)
@@ -264,10 +264,8 @@ class _Writer:
         if e.type.is_array and e.op == "sum":
             return f"sum(({terms}), np.zeros({self._shape(e)}))", ATOM
         if e.type.is_array and e.op == "prod":
-            return (
-                f"reduce(np.{'multiply' if _is_flat(e) else 'matmul'}, ({terms}), np.{'ones' if _is_flat(e) else 'eye'}({self.text(e.rows)}))",
-                ATOM,
-            )
+            times, unit = ("multiply", "ones") if _is_flat(e) else ("matmul", "eye")
+            return f"reduce(np.{times}, ({terms}), np.{unit}({self.text(e.rows)}))", ATOM
         return {"vector_of": "np.array([{}], float)", "prod": "math.prod({})"}.get(e.op, e.op[:3] + "({})").format(
             terms
         ), ATOM

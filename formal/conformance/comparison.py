@@ -201,7 +201,7 @@ class _Session:
             for candidate in [self.inputs.draw("generic", least)]
             if candidate and self.judge.truth(candidate.values)
         ]
-        end, sizes = process_time() + _PROVING_SECONDS, {}
+        end, sizes = process_time() + _PROVING_SECONDS, dict[str, None]()
         for candidate in [*drawn, *sorted(self.ordinary, key=order)][:8]:
             fixed = self.tracer.fixed(candidate.values)
             label = ", ".join(f"{name_of(x)} = {str(value).lower()}" for x, value in fixed.items())

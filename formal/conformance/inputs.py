@@ -1,4 +1,4 @@
-"""Inputs for a comparison: exact values of the declared types, at unequal sizes, at boundaries and at extreme scales."""
+"""Inputs for a comparison: exact values of the declared types, at unequal sizes, boundaries and extreme scales."""
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -13,8 +13,9 @@ from formal.kernel.goal import Question
 from formal.language.build import build
 from formal.language.tree import Expr
 from formal.methods.search.coordinates import coordinates
-from formal.methods.search.draws import Drawer, Sampler
+from formal.methods.search.draws import Drawer
 from formal.methods.search.problem import Candidate, Problem
+from formal.methods.search.sampling import Sampler
 from formal.methods.search.workshop import Workshop
 from formal.values import Undefined, Unknown, Value
 from formal.values.compiler import Scope
@@ -24,7 +25,8 @@ from formal.values.rules.arithmetic import rational
 SMALLEST, LARGEST = fmpq(1, 10**6), 1000
 
 # Each argument is "generic", of size about 1; or has a scale of its own; or all share one; or the entries of each are
-# "close" to one another, or those of all "together"; or they are "spread" over all scales. The other styles are those of the search.
+# "close" to one another, or those of all "together"; or they are "spread" over all scales.
+# The other styles are those of the search.
 _STYLES = (
     *("generic", "small", "generic", "own", "shared", "sparse", "own", "close", "special", "shared"),
     *("own", "equal", "spread", "generic", "close", "together", "special", "small", "own"),
@@ -92,7 +94,7 @@ def _thresholds(function: Callable[..., Any]) -> list[Value]:
 
     code = getattr(function, "__code__", None)
     found = [*(constants(code) if code else ()), *(getattr(function, "__defaults__", None) or ())]
-    return [rational(Fraction(repr(x))) for x in found if type(x) in (int, float) and 1e-6 <= abs(x) <= LARGEST]  # type: ignore[arg-type]
+    return [rational(Fraction(repr(x))) for x in found if type(x) in (int, float) and 1e-6 <= abs(x) <= LARGEST]
 
 
 class Inputs:

@@ -21,9 +21,8 @@ from formal.values.outcomes import Tie
 EPSILON = 2.0**-52
 SLIP = 1e-9  # a relative gap between two formulas that is larger than this is a difference
 LOSS = 1e-8  # half the digits
-SOLVING_LOSS = (
-    1e-2  # equal ways to solve a system, such as the two forms of ridge regression, are not equally well conditioned
-)
+# Equal ways to solve a system, such as the two forms of ridge regression, are not equally well conditioned.
+SOLVING_LOSS = 1e-2
 ROUNDINGS = 256  # by so many roundings of its inputs may honest code be off
 _SOLVES = frozenset({"inv", "det", "matpow", "sqrtm", "expm", "normal"})
 _STEPS = 300_000
@@ -113,7 +112,7 @@ def _gap(x: Array, y: Array) -> float:
 
 
 class Judge:
-    """Compares `code`, the user's, with `exact`, the evaluator's. `traced` gives the user's code as exact arithmetic."""
+    """Compares the user's `code` with the evaluator's, `exact`. `traced` gives the user's as exact arithmetic."""
 
     def __init__(
         self,
@@ -201,7 +200,7 @@ class Judge:
         return max(found) if len(found) > 1 else math.inf
 
     def _solving(self, scope: Scope) -> float:
-        """The bound of ball arithmetic on the formula as written, where that solves systems which may be ill-conditioned."""
+        """The bound of ball arithmetic on the formula as written, whose systems may be ill-conditioned."""
         if not self.solves:
             return 0
         balls = self._changed(scope, lambda _, c, __: arb(c) * arb(1, EPSILON))
@@ -246,17 +245,16 @@ class Judge:
         """Without a trace: rounding errors are rough, and the gap between two formulas is smooth."""
         return self._is_rough(scope) or any(map(self._is_rough, self._onsets(scope)))
 
+    def _stretched(self, scope: Scope, share: Value) -> Scope:
+        """A point on one fixed line through `scope`."""
+        rng = Random(1)
+        return self._changed(
+            scope, lambda _, c, __: c * (1 + share * fmpq(rng.randint(500, 1000), rng.choice((997, -997))))
+        )
+
     def _is_rough(self, scope: Scope) -> bool:
         for step in (fmpq(1, 10**k) for k in (13, 10, 7, 5, 4)):
-            rng = Random(1)
-            slopes = [fmpq(rng.randint(500, 1000), 997) * rng.choice((1, -1)) for _ in range(64)]
-            line = []
-            for k in range(9):
-                rest = iter(slopes * 999)
-                found = self._error(
-                    self._changed(scope, lambda _, c, __, k=k, rest=rest: c * (1 + k * step * next(rest)))
-                )  # type: ignore[misc] # noqa: B023
-                line += [found] if found else []
+            line = [found for k in range(9) if (found := self._error(self._stretched(scope, k * step)))]
             if len(line) < 9:
                 continue
             errors, values = np.array([error for error, _ in line]), np.array([truth.entries for _, truth in line])
@@ -269,7 +267,7 @@ class Judge:
         return False
 
     def _onsets(self, scope: Scope) -> Iterator[Scope]:
-        """Where the error first shows on the way from an ordinary input. When every digit is lost, it is smooth again."""
+        """Where the error first shows on the way from an ordinary input: with every digit lost, it is smooth."""
         sizes = {x: value for x, value in scope.items() if x not in self.moving}
         ordinary = self.inputs.draw("generic", sizes)
         if ordinary is None or self._is_off(ordinary.values):

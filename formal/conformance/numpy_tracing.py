@@ -68,7 +68,7 @@ def _stand_in(value: Any) -> Any:
     if isinstance(name, str) and name in _MAKERS and value is getattr(np, name):
         return _maker(value)
     if module == "math" and value is getattr(math, name, None):
-        return partial(_of_math, value)
+        return partial(_of_math, getattr(math, name))
     return _SPECIAL.get(name, value) if module.startswith("scipy.special") else value
 
 

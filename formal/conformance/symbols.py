@@ -274,7 +274,7 @@ def _function(
 class Symbol(np.lib.mixins.NDArrayOperatorsMixin):
     """A real number or a truth value. Asking whether it is true takes one of the two branches."""
 
-    __array_ufunc__, __array_function__ = _ufunc, _function  # type: ignore[assignment]
+    __array_ufunc__, __array_function__ = _ufunc, _function
     shape, ndim, size = (), 0, 1
 
     def __init__(self, e: Expr) -> None:
@@ -298,10 +298,10 @@ class Traced(np.ndarray[Any, Any]):
     __array_ufunc__, __array_function__ = _ufunc, _function  # type: ignore[assignment]
     mean, var, clip = _mean, _variance, _clip  # type: ignore[assignment]
 
-    def std(self, *args: Any, **options: Any) -> Any:  # type: ignore[override]
+    def std(self, *args: Any, **options: Any) -> Any:
         return np.std(self, *args, **options)
 
-    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def astype(self, dtype: Any, *_: Any, **__: Any) -> Any:
         if getattr(dtype, "stands_for", dtype) not in (float, np.float64, np.float32, object):
             return _decided(self) if dtype is bool else plain(self).astype(dtype)
         return self + 0

@@ -35,7 +35,7 @@ class Trace:
         whole = compiled(table([self.entries]))
 
         def at(scope: Scope) -> Any:
-            inner = {}
+            inner: Scope = {}
             for x, e in self.values.items():
                 inner.update(zip(e.args, scope[x].entries, strict=True) if e.op == "table" else [(e, scope[x])])
             return whole(inner)
@@ -164,7 +164,7 @@ def _assumed(part: Expr, values: dict[Expr, Expr]) -> Expr:
 
 
 def _irrational_constants(roots: list[Expr]) -> list[Expr]:
-    found = []
+    found: list[Expr] = []
     for e in subterms(*roots):
         if e.args and not e.free and e.type.kind == "real" and len(found) < 20:
             try:

@@ -101,13 +101,11 @@ class Unroller:
         if not args or (e.type.kind == "int" and not e.free):
             return [[num(_closed(e)) if args else e]]
         if op == "table":
-            return _grid(*e.data, lambda i, j: self.scalar(args[i * e.data[1] + j]))  # type: ignore[call-arg,misc]
-        if op in ("eye", "zeros", "ones"):
-            return (
-                _identity(_closed(args[0]))
-                if op == "eye"
-                else _grid(*map(_closed, args), lambda *_: num(int(op == "ones")))
-            )  # type: ignore[call-arg,arg-type]
+            return _grid(e.data[0], e.data[1], lambda i, j: self.scalar(args[i * e.data[1] + j]))
+        if op == "eye":
+            return _identity(_closed(args[0]))
+        if op in ("zeros", "ones"):
+            return _grid(_closed(args[0]), _closed(args[1]), lambda i, j: ONE if op == "ones" else ZERO)
         if op == "entry":
             i, j, rows = _closed(args[1]), _closed(args[2]), self(args[0])
             if not (1 <= i <= len(rows) and 1 <= j <= len(rows[0])):

@@ -40,7 +40,7 @@ class Confirmed:
 
 
 def opened(question: Question) -> Question:
-    """The question with the variables of its goal's leading `forall` among its own. A point may give them values too."""
+    """The question with the variables of its goal's leading `forall` among its own, for a point to name too."""
     variables, statement = question.variables, unwrapped(question.statement)
     while statement.op == "forall":
         name = statement.bound[0].name.partition("#")[0] or "x"
@@ -233,7 +233,7 @@ class _Trial:
         terms = [folded(lower(substitute(side, self.point))) for side in part.args]
         forms = [self.prove.closed_form(term, Goal(TRUE)) for term in terms]
         return values.told_apart(
-            tuple(form and form.value or term for form, term in zip(forms, terms, strict=True)), {}
+            tuple((form and form.value) or term for form, term in zip(forms, terms, strict=True)), {}
         )
 
     def missing(self, goal: Expr) -> Expr | None:

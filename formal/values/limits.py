@@ -38,7 +38,7 @@ def _far_out(f: Function, **settings: bool) -> tuple[Value, bool]:
     """The limit of f(X), and whether that of f(-X) could be another."""
 
     def attempt(start: int) -> tuple[Value, bool]:
-        frame = Frame(start, **settings)  # type: ignore[arg-type]
+        frame = Frame(start, **settings)
         return _end(f(frame.variable()), frame), frame.is_sided
 
     try:

@@ -80,12 +80,12 @@ class Extended:
     def __add__(self, other: Value) -> Value:
         if not isinstance(other, Extended) or other.tag < self.tag:
             return self.shifted(other)
-        return self.plus(other) if other.tag == self.tag else other.shifted(self)  # type: ignore[arg-type]
+        return self.plus(other) if other.tag == self.tag else other.shifted(self)
 
     def __mul__(self, other: Value) -> Value:
         if not isinstance(other, Extended) or other.tag < self.tag:
             return self.scaled(other)
-        return self.times(other) if other.tag == self.tag else other.scaled(self)  # type: ignore[arg-type]
+        return self.times(other) if other.tag == self.tag else other.scaled(self)
 
     __radd__, __rmul__ = __add__, __mul__
 

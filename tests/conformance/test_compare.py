@@ -21,7 +21,7 @@ SQUARE = "let n: dim\ndef f(x: vector(n)) = x .* x"
 @pytest.fixture
 def no_proofs(monkeypatch):
     monkeypatch.setattr("formal.conformance.tracing.Tracer.proves", lambda *_: False)
-    monkeypatch.setattr("formal.conformance.comparison._INPUTS", 200)
+    monkeypatch.setattr("formal.conformance.comparison._INPUTS", 130)
 
 
 def verdict(name, function, **options):

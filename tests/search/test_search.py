@@ -78,7 +78,8 @@ def test_the_plainest_witness(source, witness):
         "let f: real -> real; assume convex(f); f(2) >= 2 * f(1)",
         "let f: nat -> real; assume f(0) = 1, forall k: nat. f(k + 1) - 3 * f(k) = 1; f(3) = 41",
         "let f: real -> real; assume forall x, y: real. f(x + y) = f(x) + f(y) + 2 * x * y; f(3) = 3 * f(1)",
-        "sort G; let f: (G, G) -> G; assume forall x, y: G. f(x, y) = f(y, x); forall x, y, z: G. f(f(x, y), z) = f(x, f(y, z))",
+        "sort G; let f: (G, G) -> G; assume forall x, y: G. f(x, y) = f(y, x); "
+        "forall x, y, z: G. f(f(x, y), z) = f(x, f(y, z))",
         "sort S; let f: S -> S; assume forall x, y: S. f(x) = f(y) => x = y; forall y: S. exists x: S. f(x) = y",
         "data L = nil | cons(head: int, tail: L); let l: L; l != nil => tail(l) = nil",
     ],

@@ -12,6 +12,7 @@ from itertools import cycle, islice
 from unittest.mock import patch
 
 from formal.kernel.goal import Goal, Question
+from formal.kernel.theorem import proved
 from formal.language.build import build
 from formal.language.lowering import conditions, lower
 from formal.language.tree import FALSE, TRUE, allow_deep_trees
@@ -44,6 +45,11 @@ def attempt(work, seconds):
         return clock.within(seconds, work)
 
 
+def steps(theorem):
+    lines = (f"{'  ' * depth}{step.rule}: {step.formula}" for depth, step in proved(theorem).derivation.steps)
+    return "\n".join((f"yet {theorem.proof.method} proves {theorem.goal.statement}:", *lines))
+
+
 def check_claim(text, claim, seconds):
     assumptions, statement = tuple(it.statement for it in claim.assumptions), claim.lines[-1].statement
     goal, prover = Goal(lower(statement), facts_of(assumptions)), Prover()
@@ -51,11 +57,11 @@ def check_claim(text, claim, seconds):
     defined = attempt(lambda: prover.where_defined(goal.showing(condition), is_condition=True), seconds / 2)
     true = attempt(lambda: prover.where_defined(goal.assuming(condition)), seconds)
     found = searched(Question(claim.variables, assumptions, statement), further=true)
-    assert not (true and found.refuted), f"proved by {true.proof.method}, but {found.refuted.witness}\n{text}"
-    assert not (defined and found.undefined), f"shown defined by {defined.proof.method}, but {found.undefined}\n{text}"
+    assert not (true and found.refuted), f"{found.refuted.witness}\n{text}\n{steps(true)}"
+    assert not (defined and found.undefined), f"{found.undefined.witness}\n{text}\n{steps(defined)}"
     if assumptions and found.satisfied:
         absurd = attempt(lambda: prover.quickly(goal.showing(FALSE)), seconds / 4)
-        assert not absurd, f"{absurd.proof.method} finds a contradiction, but a point meets the assumptions\n{text}"
+        assert not absurd, f"a point meets the assumptions\n{text}\n{steps(absurd)}"
     return "proved" if true and defined else "faulted" if found.refuted or found.undefined else "open"
 
 

@@ -30,7 +30,8 @@ GRAMMAR = {
     "a": (
         "x; y; r; x; y; p; k; m; 0; 1; 2; -1; 1 / 2",
         "<a> + <a>; <a> - <a>; <a> * <a>; <a> / <p>; <a> / <a>; <a>^2; <a>^3; -<a>; abs(<a>); exp(<a>); log(<p>); "
-        "sqrt(<p>); sin(<a>); cos(<a>); max(<a>, <a>); relu(<a>); tr(<A>); dot(<u>, <u>); if <a> < <a> then <a> else <a>",
+        "sqrt(<p>); sin(<a>); cos(<a>); max(<a>, <a>); relu(<a>); tr(<A>); dot(<u>, <u>); "
+        "if <a> < <a> then <a> else <a>",
     ),
     "p": ("p; p; 1; 2; n; 1 / 2", "<p> + <p>; <p> * <p>; <p> / <p>; exp(<a>); <a>^2 + 1; sqrt(<p>); det(<P>)"),
     "k": ("k; m; n; k; m; 0; 1; 2; -1", "<k> + <k>; <k> - <k>; 2 * <k>; <k> * <k>; -<k>"),

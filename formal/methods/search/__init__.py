@@ -1,4 +1,4 @@
-"""The search for counterexamples. Proposers guess freely, in balls that may be taken for equal; `witness.judge` decides."""
+"""The search for counterexamples. Proposers guess freely; `witness.judge` decides."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

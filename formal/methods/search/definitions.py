@@ -1,4 +1,4 @@
-"""What assumptions say outright: `x = E`, `forall x. f(x) = E`, recurrences; and solving for a variable that occurs once."""
+"""What assumptions say outright, such as `x = E`, `forall x. f(x) = E` or a recurrence."""
 
 from collections.abc import Callable, Sequence
 from itertools import product
@@ -46,7 +46,8 @@ def isolate(x: Expr, side: Expr, value: Expr, flip: bool = False) -> Expr | None
 
 def stripped(formula: Expr) -> tuple[list[Expr], Expr, Expr]:
     """The variables, the guard and the conclusion of `forall xs. guard => conclusion`."""
-    bound, guards = [], []
+    bound: list[Expr] = []
+    guards: list[Expr] = []
     while (formula := unwrapped(formula)).op in ("forall", "implies"):
         bound += formula.bound
         guards += formula.args[:-1]
@@ -109,7 +110,7 @@ def _plain(type: Type) -> Expr | None:
 
 
 def _function(f: Expr, assumptions: list[Expr]) -> Expr | None:
-    laws = [(*head, part) for *head, body in map(stripped, assumptions) for part in conjuncts(body)]
+    laws = [(bound, guard, part) for bound, guard, body in map(stripped, assumptions) for part in conjuncts(body)]
     names = [x.name for bound, _, law in laws if f in law.free for x in bound]
     xs = tuple(map(fresh, [*names, *"x" * len(f.type.parts)], f.type.parts[:-1]))
     general = [case for law in laws if law[0] and (case := _case(f, xs, *law))]

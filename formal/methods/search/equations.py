@@ -13,8 +13,8 @@ from formal.language.substitution import substitute
 from formal.language.tree import PI, Expr, Type, num, subterms
 from formal.methods.search.coordinates import assembled, coordinates
 from formal.methods.search.definitions import isolate, stripped
-from formal.methods.search.draws import checked, defined_value
 from formal.methods.search.problem import Candidate, Problem, Table
+from formal.methods.search.sampling import checked, defined_value
 from formal.values import Data, Matrix, Set, Undefined, Unknown, Value, compiled, literal
 from formal.values.compiler import Scope, unwrapped
 from formal.values.jets import Jet, split
@@ -168,7 +168,8 @@ class Solver:
 
     def _one(self, e: Expr, x: Expr, all_unused: list[Expr], candidate: Candidate, rng: Random) -> None:
         scope, u, flip = candidate.values, rng.random(), rng.random() < 0.3
-        formula = isolate(x, *e.args, flip) or isolate(x, *e.args[::-1], flip)
+        left, right = e.args
+        formula = isolate(x, left, right, flip) or isolate(x, right, left, flip)
         if formula is not None and u < 0.7:
             scope[x] = checked(compiled(formula)(scope), x.type)
             if keys([scope[x]]) is None:

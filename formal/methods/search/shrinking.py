@@ -22,7 +22,7 @@ from formal.values.rules.arithmetic import rational
 # Completes a candidate, and returns it if it is a counterexample as good as the first.
 Accept = Callable[[Candidate], Candidate | None]
 
-_SMALL = tuple(map(Fraction, (0, 1, -1, 2, -2, 3, "1/2")))
+_SMALL = (*map(Fraction, (0, 1, -1, 2, -2, 3)), Fraction(1, 2))
 _IRRATIONAL = 1000.0
 
 
@@ -34,7 +34,7 @@ def _weight(x: Value) -> float:
         return 0
     parts = abs(int(fmpq(x).p)), int(fmpq(x).q)
     digits = sum(math.log10(int(str(part).rstrip("0"))) + math.log10(part) / 2 for part in parts)
-    return 1 + digits + 0.1 * (x < 0) + 0.3 * (parts[1] > 1)
+    return 1 + digits + 0.1 * bool(x < 0) + 0.3 * (parts[1] > 1)
 
 
 def simpler(x: Value, is_whole: bool = False) -> list[Value]:
@@ -128,7 +128,8 @@ class _Shrinker:
         if k >= len(pairs) or x in self.best.written:
             return False
         numbers = [c for c, _ in pairs]
-        for numbers[k] in simpler(*pairs[k]):
+        for option in simpler(*pairs[k]):
+            numbers[k] = option
             try:
                 if self.attempt({x: assembled(value, x.type, iter(numbers))}):
                     return True

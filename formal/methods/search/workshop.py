@@ -4,9 +4,9 @@ from random import Random
 from typing import Any
 
 from formal.language.tree import Expr
-from formal.methods.search.draws import Sampler
 from formal.methods.search.equations import Solver, equations_of
 from formal.methods.search.problem import Candidate, Problem
+from formal.methods.search.sampling import Sampler
 from formal.values import Undefined, Unknown
 from formal.values.compiler import Scope
 

@@ -26,11 +26,11 @@ def _entry(a: Matrix, i: Value, j: Value) -> Value:
 
 
 def _softmax(x: Matrix, mask: Matrix | None = None) -> Matrix:
-    return column(matrices.softmax(x.entries, mask and mask.entries), is_simplex=True)
+    return column(matrices.softmax(x.entries, mask.entries if mask else None), is_simplex=True)
 
 
 def _softmax_rows(a: Matrix, mask: Matrix | None = None) -> Matrix:
-    return Matrix([matrices.softmax(row, mask and mask.rows[i]) for i, row in enumerate(a.rows)])
+    return Matrix([matrices.softmax(row, mask.rows[i] if mask else None) for i, row in enumerate(a.rows)])
 
 
 strict(

@@ -60,7 +60,7 @@ def elements(type: Type, scope: Scope, inside: tuple[str, ...] = ()) -> list[Val
     if type.kind == "bool":
         return [False, True]
     if type.kind == "sort":
-        return scope.get(type.name)  # type: ignore[no-any-return]
+        return scope.get(type.name)
     if type.kind == "data" and type.name not in inside:
         values = []
         for name, _ in type.constructors:
@@ -145,11 +145,12 @@ def _guards(e: Expr) -> Iterator[tuple[str, Expr]]:
 
 def _range(x: Expr, guards: list[tuple[str, Code]], scope: Scope) -> Iterable[Value] | None:
     """All the values of `x` that pass the guards, and perhaps others; None if they are not known to be few."""
-    lows, highs = {"nat": [0], "dim": [1]}.get(x.type.refinement, []), []
+    lows = {"nat": [0], "dim": [1]}.get(x.type.refinement, [])
+    highs: list[int] = []
     for op, code in guards:
         value = code(scope)
         if op in ("eq", "in", "subset"):
-            return [value] if op == "eq" else value.members if op == "in" else value.subsets()  # type: ignore[no-any-return]
+            return [value] if op == "eq" else value.members if op == "in" else value.subsets()
         if x.type.kind == "int":
             (highs if op in ("lt", "le") else lows).append(floor(value))
     return integers(max(lows), min(highs)) if lows and highs else elements(x.type, scope)
