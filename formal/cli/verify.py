@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +13,12 @@ from formal.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
     from formal.kernel.result import Result
+    from formal.prover.batch import Settings
     from formal.runtime.workers import Pool
 
 INTERRUPTED = 130
 _BRIEF_ABOVE = 20  # claims
+_WORKERS_AHEAD = 8
 
 
 @click.command()
@@ -42,30 +45,33 @@ def command(**options: Any) -> None:
         raise click.UsageError("--json writes one document and nothing else: leave out --watch and --messages.")
     if options["junit"] and options["junit"].suffix.lower() in (".claims", ".tex", ".md"):
         raise click.UsageError("--junit names the file to write, and would replace this one: try --junit report.xml.")
-    if not options["watch"]:
-        sys.exit(_run(options))
-    from contextlib import closing
-
-    from formal.integrations.watch import changes
+    if options["watch"] and not options["paths"]:
+        raise click.UsageError("--watch needs a file or folder to watch.")
     from formal.prover.batch import pool_for
 
-    if not options["paths"]:
-        raise click.UsageError("--watch needs a file or folder to watch.")
-    with closing(pool_for(settings_from(options, repair=True))) as pool:
-        for _ in changes(options["paths"]):
-            click.clear()
-            if _run(options, pool) == INTERRUPTED:
-                sys.exit(INTERRUPTED)
-            click.echo("Watching for changes. Ctrl-C stops.", err=True)
+    settings = settings_from(options, repair=not options["as_json"])
+    is_small = settings.cache or (options["expressions"] and not options["paths"])
+    with closing(pool_for(settings, ahead=1 if is_small else _WORKERS_AHEAD)) as pool:
+        sys.exit((_watch if options["watch"] else _run)(options, settings, pool))
 
 
-def _run(options: dict[str, Any], pool: "Pool | None" = None) -> int:
+def _watch(options: dict[str, Any], settings: "Settings", pool: "Pool") -> int:
+    from formal.integrations.watch import changes
+
+    for _ in changes(options["paths"]):
+        click.clear()
+        if _run(options, settings, pool) == INTERRUPTED:
+            break
+        click.echo("Watching for changes. Ctrl-C stops.", err=True)
+    return INTERRUPTED
+
+
+def _run(options: dict[str, Any], settings: "Settings", pool: "Pool") -> int:
     from formal.prover.batch import decide_all, status_of
     from formal.prover.sources import gather
     from formal.render import terminal
 
     screen = Screen()
-    settings = settings_from(options, repair=not options["as_json"])
     claims, errors = gather(options["paths"], options["expressions"], options["only"], options["allow_empty"])
     for error in errors:
         screen.echo(terminal.error_text(error, options["messages"]), err=True)

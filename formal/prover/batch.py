@@ -22,6 +22,7 @@ WARM = ("flint", "z3", "sympy")  # slow to import, and start no threads
 
 _GRACE_SECONDS = 1.0  # a claim keeps to its time by itself, and is killed only when it fails to
 _RACE_AFTER_SECONDS = 1.0
+_CLAIMS_PER_WORKER = 500
 
 Task = Literal["decide", "prove", "refute", "repair"]
 _LANES: tuple[Task, ...] = ("prove", "refute")
@@ -49,8 +50,11 @@ def status_of(statuses: Sequence[int]) -> int:
     return max(statuses, key=(0, 3, 1, 2).index, default=0)
 
 
-def pool_for(settings: Settings) -> Pool:
-    return open_pool(settings.jobs, settings.memory, settings.cluster, WARM)
+def pool_for(settings: Settings, ahead: int = 0) -> Pool:
+    """With `ahead` workers that import the prover at once, while the caller reads the claims."""
+    pool = open_pool(settings.jobs, settings.cluster, memory=settings.memory, warm=WARM, lifetime=_CLAIMS_PER_WORKER)
+    pool.prepare(_WORK, ahead)
+    return pool
 
 
 def decide_all(

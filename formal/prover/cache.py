@@ -17,7 +17,6 @@ from pathlib import Path
 
 from formal.kernel.result import Result
 from formal.language.claims import Claim
-from formal.language.reader import bundled
 from formal.prover.records import Table
 from formal.runtime.identity import files_digest, source_digest
 
@@ -47,6 +46,8 @@ def root() -> Path:
 @cache
 def fingerprint() -> str:
     from importlib.metadata import version
+
+    from formal.language.reader import bundled
 
     textbook = files_digest(bundled() / "textbook", "*.claims"), files_digest(bundled() / "theories", "*.claims")
     return _hash(json.dumps([_FORMAT, source_digest(), textbook, sys.version, [*map(version, SOLVERS)]]))

@@ -7,7 +7,7 @@ run, an item that crashes cannot take a Dask worker with it, and Dask runs again
 import pickle
 import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from functools import lru_cache
 from queue import Empty, SimpleQueue
@@ -26,7 +26,7 @@ _local = threading.local()
 
 
 class ClusterPool:
-    def __init__(self, address: str, memory: int, warm: Sequence[str]) -> None:
+    def __init__(self, address: str, limits: dict[str, Any]) -> None:
         with extra("cluster"):
             from distributed import Client
         allow_deep_trees()
@@ -35,7 +35,7 @@ class ClusterPool:
         except (OSError, ValueError, TypeError) as error:
             remedy = "Give the address that `dask scheduler` prints, such as tcp://127.0.0.1:8786."
             raise InputError(f"no Dask scheduler answers at `{address}`: {error}", remedy) from None
-        self._address, self._settings = address, (memory, warm, source_digest())
+        self._address, self._settings = address, (limits, source_digest())
         self._function: tuple[object, bytes] = (None, b"")
         self._keys: dict[Any, Hashable] = {}
         self._ended: SimpleQueue[Any] = SimpleQueue()
@@ -53,6 +53,9 @@ class ClusterPool:
         future = self._client.submit(_run, request, pure=False)
         self._keys[future] = key
         future.add_done_callback(self._ended.put)
+
+    def prepare(self, function: Callable[[Any], object], number: int) -> None:
+        """Nothing: a cluster's workers outlive a run, and stay loaded."""
 
     def collect(self) -> list[tuple[Any, Any]]:
         self._count_threads()
@@ -110,12 +113,13 @@ def _load(function: bytes) -> Any:
 def _run(request: bytes) -> bytes:
     """Runs on a Dask worker."""
     allow_deep_trees()
-    function, item, seconds, memory, warm, digest = pickle.loads(request)
+    function, item, seconds, limits, digest = pickle.loads(request)
     if digest != source_digest():
         raise InputError("a Dask worker has another version of formal", "Install the same one on every machine.")
-    if not hasattr(_local, "pool"):
-        _local.pool = LocalPool(1, memory, warm)
-    _local.pool.memory = memory
+    if getattr(_local, "limits", None) != limits:
+        if hasattr(_local, "pool"):
+            _local.pool.close()
+        _local.pool, _local.limits = LocalPool(1, **limits), limits
     _local.pool.submit(None, _load(function), item, seconds)
     while not (ended := _local.pool.collect()):
         pass

@@ -5,6 +5,7 @@ that is safe, and is otherwise a fresh interpreter that imports only what it is 
 Windows cannot wait on several pipes.
 """
 
+import gc
 import os
 import pickle
 import signal
@@ -70,9 +71,11 @@ def _listen(pipe: FileIO, deliver: Callable[[bytes], object], closed: Callable[[
 class Worker:
     """Each of its messages is put in `inbox` beside the worker, and None when it has ended."""
 
-    def __init__(self, inbox: "SimpleQueue[tuple[Worker, bytes | None]]") -> None:
-        self.is_forked = can_fork()
+    def __init__(self, inbox: "SimpleQueue[tuple[Worker, bytes | None]]", may_fork: bool = True) -> None:
+        self.is_forked = may_fork and can_fork()
         self.function: object = None  # the one that it has loaded
+        self.is_loading = False
+        self.items = 0
         replies = self._fork() if self.is_forked else self._spawn()
         _pipes.update((self._requests, replies))
         reader = _listen(replies, lambda message: inbox.put((self, message)), lambda: inbox.put((self, None)))
@@ -102,14 +105,19 @@ class Worker:
         self.pid, self._requests = self._process.pid, cast(FileIO, self._process.stdin)
         return cast(FileIO, self._process.stdout)
 
-    def send(self, function: object, item: object, seconds: float | None, modules: Iterable[str]) -> bool:
-        """Asks for `function(item)`. True if the worker must first load the function, and so will answer READY."""
-        is_new = function is not self.function
-        message = pickle.dumps((pickle.dumps(function) if is_new else None, pickle.dumps(item), seconds, [*modules]))
-        self.function = function
+    def load(self, function: object, modules: Iterable[str] = ()) -> None:
+        """Has it import the modules and take the function, unless it has. It then answers READY."""
+        if function is not self.function:
+            self._send((pickle.dumps(function), None, None, [*modules]))
+            self.function, self.is_loading = function, True
+
+    def ask(self, item: object, seconds: float | None) -> None:
+        self._send((None, pickle.dumps(item), seconds, []))
+        self.items += 1
+
+    def _send(self, request: object) -> None:
         with suppress(OSError):  # it has died, which its reader reports
-            _write(self._requests, message)
-        return is_new
+            _write(self._requests, pickle.dumps(request))
 
     def exceeds(self, memory: int) -> bool:
         """Whether it holds more than so many bytes, with its own children but without what a fork shares with us."""
@@ -151,20 +159,33 @@ def serve(input_descriptor: int, output_descriptor: int) -> NoReturn:
     function: Any = None
     while True:
         new_function, item, seconds, modules = pickle.loads(inbox.get())
-        try:
-            if new_function:
-                function = None
-                for module in modules:
-                    import_module(module)
-                function = pickle.loads(new_function)
-                _write(replies, READY)
+        if new_function:
+            function, reply = _loaded(new_function, modules), READY
+        else:
             _end_after(2 * seconds + 5 if seconds else 0)
-            reply = pickle.dumps((function(pickle.loads(item)), None))
-        except BaseException as error:
-            reply = pickle.dumps((None, _portable(error)))
-        _end_after(0)
+            reply = _answer(function, item)
+            _end_after(0)
         with suppress(OSError):
             _write(replies, reply)
+
+
+def _loaded(function: bytes, modules: Iterable[str]) -> Any:
+    """The function, or why it cannot be loaded."""
+    try:
+        for module in modules:
+            import_module(module)
+        return pickle.loads(function)
+    except BaseException as error:
+        return error
+
+
+def _answer(function: Any, item: bytes) -> bytes:
+    if isinstance(function, BaseException):
+        return pickle.dumps((None, _portable(function)))
+    try:
+        return pickle.dumps((function(pickle.loads(item)), None))
+    except BaseException as error:
+        return pickle.dumps((None, _portable(error)))
 
 
 def _detach() -> None:
@@ -176,6 +197,7 @@ def _detach() -> None:
     for library in ("OMP", "OPENBLAS", "MKL"):
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     allow_deep_trees()
+    gc.freeze()  # collecting what a fork inherited would copy every page of it
 
 
 def _end_after(seconds: float) -> None:

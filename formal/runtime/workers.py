@@ -51,6 +51,9 @@ class Pool(Protocol):
 
     def submit(self, key: Hashable, function: Callable[[Any], object], item: object, seconds: float | None) -> None: ...
 
+    def prepare(self, function: Callable[[Any], object], number: int) -> None:
+        """Has so many workers load the function while the caller is still making its items."""
+
     def collect(self) -> list[tuple[Any, Any]]:
         """The keys and answers of items that have ended. Waits for one, but only for a moment."""
 
@@ -64,19 +67,21 @@ class _Task:
     key: Hashable
     seconds: float | None
     started: float
-    is_loading: bool
 
 
 class LocalPool:
     """Up to `jobs` workers, each started when it is first needed.
 
     Once a worker has been lost, the modules in `warm` are imported ahead of the next item's time: once for all where
-    workers are forked. They must start no threads.
+    workers are forked. They must start no threads. A worker that has done `lifetime` items gives way to a fresh
+    interpreter, so that what its libraries have cached cannot grow without bound.
     """
 
-    def __init__(self, jobs: int | None = None, memory: int = MEMORY, warm: Sequence[str] = ()) -> None:
+    def __init__(
+        self, jobs: int | None = None, memory: int = MEMORY, warm: Sequence[str] = (), lifetime: int | None = None
+    ) -> None:
         allow_deep_trees()
-        self.jobs, self.memory, self._warm = jobs or cores(), memory, warm
+        self.jobs, self.memory, self._warm, self._lifetime = jobs or cores(), memory, warm, lifetime
         self._modules: Sequence[str] = ()
         self._inbox: SimpleQueue[tuple[Worker, bytes | None]] = SimpleQueue()
         self._free: list[Worker] = []
@@ -90,12 +95,21 @@ class LocalPool:
     def submit(self, key: Hashable, function: Callable[[Any], object], item: object, seconds: float | None) -> None:
         if not self._busy:
             self._receive(0)  # a worker may have died since it was last used
-        if not self._free:
+        self.prepare(function, 1)
+        worker = self._free[-1]
+        worker.load(function, self._modules)
+        worker.ask(item, seconds)
+        self._busy[self._free.pop()] = _Task(key, seconds, time.monotonic())
+
+    def prepare(self, function: Callable[[Any], object], number: int) -> None:
+        while len(self._free) < min(number, self.idle):
             for module in self._modules if can_fork() else ():
                 import_module(module)
-            self._free.append(Worker(self._inbox))
-        is_loading = self._free[-1].send(function, item, seconds, self._modules)
-        self._busy[self._free.pop()] = _Task(key, seconds, time.monotonic(), is_loading)
+            self._start(function)
+
+    def _start(self, function: object, may_fork: bool = True) -> None:
+        self._free.append(Worker(self._inbox, may_fork))
+        self._free[-1].load(function, self._modules)
 
     def collect(self) -> list[tuple[Any, Any]]:
         ended = self._receive(_POLL_SECONDS)
@@ -130,13 +144,14 @@ class LocalPool:
             while True:
                 worker, message = self._inbox.get(timeout=patience)
                 patience, task = 0, self._busy.get(worker)
-                if task is None:
-                    if worker in self._free:
-                        self._stop(worker)
-                elif message == READY:
-                    task.started, task.is_loading = time.monotonic(), False
-                else:
+                if message == READY:
+                    worker.is_loading = False
+                    if task:
+                        task.started = time.monotonic()
+                elif task:
                     ended.append((task.key, self._answer(worker, task, message)))
+                elif worker in self._free:
+                    self._stop(worker)
         return ended
 
     def _answer(self, worker: Worker, task: _Task, message: bytes | None) -> object:
@@ -147,18 +162,19 @@ class LocalPool:
             return Failure("crash", f"the worker ended unexpectedly ({how})", seconds)
         del self._busy[worker]
         self._free.append(worker)
+        if worker.items == self._lifetime:
+            self._stop(worker)
+            self._start(worker.function, may_fork=False)
         value, error = pickle.loads(message)
         if error is None:
             return value
-        if task.is_loading:
-            worker.function = None
         if isinstance(error, MemoryError):
             return Failure("memory", "ran out of memory", seconds)
         return Failure("error", str(error), seconds, error if isinstance(error, InputError) else None)
 
     def _excess(self, worker: Worker, task: _Task) -> Failure | None:
         seconds = time.monotonic() - task.started
-        if task.seconds is not None and seconds > task.seconds + task.is_loading * _LOADING_SECONDS:
+        if task.seconds is not None and seconds > task.seconds + worker.is_loading * _LOADING_SECONDS:
             return Failure("time", f"stopped after {seconds:.1f} s", seconds)
         if seconds > 2 * _POLL_SECONDS and worker.exceeds(self.memory):
             return Failure("memory", f"stopped for using more than {self.memory // 2**20} MiB of memory", seconds)
@@ -170,15 +186,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def open_pool(
-    jobs: int | None = None, memory: int = MEMORY, cluster: str | None = None, warm: Sequence[str] = ()
-) -> Pool:
-    """Local workers, or those of the Dask scheduler at the address `cluster`. The caller closes it."""
+def open_pool(jobs: int | None = None, cluster: str | None = None, **limits: Any) -> Pool:
+    """Local workers, or those of the Dask scheduler at the address `cluster`. `limits` are those of `LocalPool`."""
     if cluster is None:
-        return LocalPool(jobs, memory, warm)
+        return LocalPool(jobs, **limits)
     from formal.runtime.cluster import ClusterPool
 
-    return ClusterPool(cluster, memory, warm)
+    return ClusterPool(cluster, limits)
 
 
 def map(
@@ -199,7 +213,7 @@ def map(
     waiting = enumerate(items)
     finished: dict[int, Answer | Failure] = {}
     given = taken = 0
-    with closing(open_pool(jobs, memory, cluster)) as pool:
+    with closing(open_pool(jobs, cluster, memory=memory)) as pool:
         try:
             while True:
                 while pool.idle > 0 and taken < given + _LOOKAHEAD and (entry := next(waiting, None)):
