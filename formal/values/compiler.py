@@ -9,7 +9,7 @@ from typing import Any
 from formal.language.tree import Expr, subterms
 from formal.values.outcomes import Undefined, Value, now
 
-# The value of each variable; and under the name of each finite sort, the list of its elements.
+# The value of each variable; and under the name of each sort, the list of its elements, or None for `nat`.
 Scope = dict[Any, Value]
 Code = Callable[[Scope], Value]
 Rule = Callable[[Expr, "Compiler"], Code]

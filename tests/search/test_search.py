@@ -81,6 +81,7 @@ def test_the_plainest_witness(source, witness):
         "sort G; let f: (G, G) -> G; assume forall x, y: G. f(x, y) = f(y, x); "
         "forall x, y, z: G. f(f(x, y), z) = f(x, f(y, z))",
         "sort S; let f: S -> S; assume forall x, y: S. f(x) = f(y) => x = y; forall y: S. exists x: S. f(x) = y",
+        "let f, g: real -> real; assume forall x: real. g(f(x)) = x; assume f(1) = 5, g(7) = 5, f(2) = 3; f(f(1)) = 1",
         "data L = nil | cons(head: int, tail: L); let l: L; l != nil => tail(l) = nil",
     ],
 )
@@ -120,6 +121,7 @@ def test_a_false_point_outranks_an_undefined_one():
         "let f: nat -> real; assume forall k: nat. f(k) = f(k) + 1; false",
         "let f: nat -> positive; assume forall k: nat. f(k) = 1000 - k; false",
         "let f: real -> real; assume forall x: real. f(x) = 1 / (x - 1234.5); false",
+        "let f: bool -> positive; assume forall b: bool. f(b) = -1; false",
     ],
 )
 def test_what_only_looks_false_is_not_refuted(source):

@@ -125,6 +125,9 @@ def test_undefined(source, culprit):
         "forall x: real. 1 / (x - pi) > 0",
         "exists k: nat. k^2 = 10^10",
         "limit(x -> inf, sin(x)) = 0",
+        "sort S; exists x, y: S. x != y",
+        "sort S; forall x, y: S. x = y",
+        "exists x: real. x = I",
     ],
 )
 def test_what_cannot_be_told_is_not_guessed(source):

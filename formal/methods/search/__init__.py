@@ -141,6 +141,9 @@ class Search:
             running.proposals = proposals
         except (Undefined, Unknown):
             running.is_done = True
+        except Exception:
+            running.is_done = True  # its fault is reported once, and the others go on
+            raise
         finally:
             running.seconds += process_time() - start
             self._searching += process_time() - start
@@ -256,15 +259,7 @@ def _is_plausible(statement: Expr, facts: tuple[Expr, ...]) -> bool:
     proposals = PROPOSERS[0].start(Workshop(problem))
     for _, candidate in zip(range(40), proposals, strict=False):
         if isinstance(candidate, Candidate) and problem.test(candidate) == Trial(Status.FALSE, False, True):
-            # Values are drawn inside their types, but a function that a fact defines need not be.
-            is_sure = problem.variables == question.variables and not any(
-                e.op in ("fun", "rec") for e in problem.definitions.values()
-            )
-            try:
-                if is_sure or judge(question, problem.point(candidate)):
-                    return False
-            except Unknown:
-                continue
+            return False
         if process_time() > end:
             break
     return True

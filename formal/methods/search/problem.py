@@ -73,6 +73,8 @@ class Problem:
         self.ops = self.goal.ops.union(*(part.ops for part in self.assumptions))
         self.steps = 1500  # for one evaluation
         self._checks = [compiled(part) for part in sorted(self.assumptions, key=lambda part: "forall" in part.ops)]
+        # A function that assumptions define need not be total, nor keep to its type.
+        self._may_stray = any(x.type.kind == "function" for x in self.definitions)
         self._goal = compiled(self.goal)
 
     @cached_property
@@ -119,6 +121,7 @@ class Problem:
         return run.do(self._test, run, candidate.values)
 
     def _test(self, run: Run, scope: Scope) -> Trial:
+        run.guessed = self._may_stray
         for check in self._checks:
             try:
                 if not check(scope):

@@ -48,13 +48,18 @@ def _has_orders(problem: Problem) -> bool:
     return _has_numbers(problem) and not problem.goal.ops.isdisjoint(orders)
 
 
+def _has_laws(problem: Problem) -> bool:
+    return any(e.ops >= {"forall", "apply"} for e in problem.assumptions)
+
+
 PROPOSERS = (
     Proposer("proposers:samples", QUICK, 3),
     Proposer("proposers:critical", USUAL, 1, _has_numbers),
     Proposer("descent:descend", USUAL, 4, _has_orders),
     Proposer("proposers:integers", USUAL, 2, lambda problem: bool(_free(problem, "int"))),
     Proposer("proposers:convergents", USUAL, 1, lambda problem: bool(_free(problem, "int"))),
-    Proposer("templates:polynomials", USUAL, 1, lambda problem: "forall" in problem.ops and "apply" in problem.ops),
+    Proposer("templates:polynomials", USUAL, 1, _has_laws),
+    Proposer("templates:permutations", USUAL, 1, _has_laws),
     Proposer("newton:roots", USUAL, 1, lambda problem: bool(problem.assumptions) and "eq" in problem.ops, delay=0.02),
     Proposer("proposers:large", THOROUGH, 1, lambda problem: bool(problem.sizes)),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),

@@ -1,13 +1,19 @@
-"""Functions that equations constrain at every point: tried as polynomials, with their coefficients solved for."""
+"""Functions that equations constrain at every point, tried in a few simple shapes."""
+
+from collections.abc import Iterator
+from fractions import Fraction
 
 from formal.kernel.evidence import Point
 from formal.kernel.goal import Question
-from formal.language.build import add_all, build, convert, eq
+from formal.language.build import add_all, build, convert, eq, ite
 from formal.language.tree import INT, REAL, Expr, fresh
+from formal.methods.search.definitions import stripped
+from formal.methods.search.draws import nearby
 from formal.methods.search.problem import Problem, Status, parameters
 from formal.methods.search.proposers import Proposals
 from formal.methods.search.workshop import Workshop
 from formal.values import Unknown
+from formal.values.literals import fraction
 
 
 def _polynomial(f: Expr, degree: int) -> tuple[list[Expr], Expr]:
@@ -18,6 +24,7 @@ def _polynomial(f: Expr, degree: int) -> tuple[list[Expr], Expr]:
 
 
 def polynomials(shop: Workshop) -> Proposals:
+    """With their coefficients solved for."""
     problem = shop.problem
     equations = [e for e in problem.assumptions if "forall" in e.ops and "eq" in e.ops]
     functions = [f for f in problem.variables if len(f.type.parts) == 2 and all(part.is_real for part in f.type.parts)]
@@ -37,3 +44,38 @@ def polynomials(shop: Workshop) -> Proposals:
             except Unknown:
                 point = None
             yield point and Point({x.name: point.values[x.name] for x in problem.variables}, point.sorts)
+
+
+def _inverses(problem: Problem) -> Iterator[tuple[Expr, Expr]]:
+    """The variables f and g of each `forall x. g(f(x)) = x`."""
+    for bound, _, law in map(stripped, problem.assumptions):
+        for call, x in (law.args, law.args[::-1]) if law.op == "eq" and len(bound) == 1 else ():
+            if x in bound and call.op == "apply" and call.body.op == "apply" and call.body.body is x and x.type.is_real:
+                yield call.body.args[0], call.args[0]
+
+
+def _swapping(f: Expr, images: dict[Fraction, Fraction]) -> Expr:
+    (x,) = parameters(f.type)
+    body = x
+    for a, b in sorted(images.items(), reverse=True):
+        body = body if a == b else ite(eq(x, a), b, body)
+    return build("fun", body, bound=(x,))
+
+
+def permutations(shop: Workshop) -> Proposals:
+    """For functions that undo each other: a permutation of the numbers where either is given, and its inverse."""
+    problem = shop.problem
+    for f, g in _inverses(problem):
+        if not {f, g} <= set(problem.variables) or len(f.type.parts) != 2 or len(g.type.parts) != 2:
+            continue
+        images: dict[Fraction, Fraction] = {}
+        for call, y in (pair for e in problem.assumptions if e.op == "eq" for pair in (e.args, e.args[::-1])):
+            if call.op == "apply" and call.args[0] in (f, g) and not call.body.free | y.free:
+                a, b = (fraction(nearby(problem.value(e, {}))) for e in (call.body, y))
+                images.update({a: b} if call.args[0] is f else {b: a})
+        sources, targets = sorted(set(images.values()) - images.keys()), sorted(images.keys() - set(images.values()))
+        images.update(zip(sources, targets, strict=False))
+        written = {g: _swapping(g, {b: a for a, b in images.items()}), f: _swapping(f, images)}
+        for _ in range(12):
+            drawn = shop.draw("small", 2, {x: problem.value(e, {}) for x, e in written.items()})
+            yield drawn and drawn._replace(written=drawn.written | written)

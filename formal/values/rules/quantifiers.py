@@ -42,6 +42,8 @@ def is_total(e: Expr) -> bool:
         return True
     if not all(map(is_total, e.args)):
         return False
+    if e.op in ("eq", "ne") and e.args[0].type.kind == "function":
+        return e.args[0].type.parts[:-1] == e.args[1].type.parts[:-1]
     if e.op in ("div", "mod"):
         return bool(e.args[1].value)
     if e.op in ("pow", "matpow"):
@@ -97,14 +99,17 @@ _SMALL = [0, 1, -1, 2, fmpq(1, 2), -2, 3, fmpq(-1, 3), 4, 5, fmpq(7, 5), -7, 12]
 def _samples(type: Type, scope: Scope, compile: Compiler, constants: list[Value], depth: int = 0) -> Iterator[Value]:
     """Some values of a type, and some of the same kind outside it."""
     if type.kind == "sort":
-        yield from scope.get(type.name) or range(4)
+        # With no model at hand, we know of no element.
+        yield from (scope[type.name] or range(4)) if type.name in scope else ()
     elif type.is_number:
-        near = [x for x in scope.values() if type_of(x) in RATIONAL] + constants
+        near = [x for x in scope.values() if isinstance(x, RATIONAL) and not isinstance(x, bool)] + constants
         yield from dict.fromkeys([*_SMALL, *near, *(x + step for x in near for step in (1, -1))])
         if type.kind == "complex":
             yield from (Complex(0, 1), Complex(-1, 2))
     elif type.is_array:
         m, n = (compile(size)(scope) for size in type.sizes)
+        if min(m, n) < 1:
+            return
         yield from (x for x in scope.values() if isinstance(x, matrices.Matrix) and x.shape == (m, n))
         for k in range(4):
             yield matrices.tabulate(m, n, lambda i, j, k=k: k * (i == j) if k < 2 else (k * i * i + 3 * j + k) % 5 - 2)  # type: ignore[misc]
@@ -120,7 +125,6 @@ def _samples(type: Type, scope: Scope, compile: Compiler, constants: list[Value]
         yield from (False, True)
 
 
-type_of = type
 _FLIPPED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq"}
 
 
@@ -143,6 +147,10 @@ def _guards(e: Expr) -> Iterator[tuple[str, Expr]]:
             return
 
 
+def _is_complex(type: Type) -> bool:
+    return type.kind == "complex" or any(map(_is_complex, type.parts))
+
+
 def _range(x: Expr, guards: list[tuple[str, Code]], scope: Scope) -> Iterable[Value] | None:
     """All the values of `x` that pass the guards, and perhaps others; None if they are not known to be few."""
     lows = {"nat": [0], "dim": [1]}.get(x.type.refinement, [])
@@ -159,7 +167,7 @@ def _range(x: Expr, guards: list[tuple[str, Code]], scope: Scope) -> Iterable[Va
 @rule("forall exists")
 def _quantifier(e: Expr, compile: Compiler) -> Code:
     (x,), body = e.bound, compile(e.body)
-    guards = [(op, compile(term)) for op, term in _guards(e)] if x.type.kind != "complex" else []
+    guards = [(op, compile(term)) for op, term in _guards(e) if not _is_complex(term.type)]
     constants = [rational(node.data) for node in subterms(e) if node.op == "num"][:6]
     is_universal, total = e.op == "forall", is_total(e.body)
     needs_check = x.type.kind != "function" and (is_refined(x.type) or x.type.kind == "int")
@@ -168,7 +176,7 @@ def _quantifier(e: Expr, compile: Compiler) -> Code:
         try:
             values = _range(x, guards, scope)
         except (Undefined, Unknown):
-            values = None
+            values = None  # a guard that we cannot compute narrows nothing
         is_whole = values is not None
         if values is None:
             values = list(_samples(x.type, scope, compile, constants))
