@@ -91,6 +91,18 @@ def _is_equational(goal: Goal) -> bool:
     return is_plain and "forall" in goal.ops and all(type.kind == "sort" for type in types)
 
 
+def _is_unevaluated(goal: Goal) -> bool:
+    return not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
+
+
+def _is_of_arrays(goal: Goal) -> bool:
+    return goal.statement.args[0].type.is_array
+
+
+def _is_equation(goal: Goal) -> bool:
+    return goal.statement.op == "eq" and (_is_of_arrays(goal) or goal.statement.args[0].type.is_number)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
@@ -98,7 +110,11 @@ METHODS = (
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
+    Entry("structure:linear_bounds", CHEAP, 0.1, _shows("le lt eq not")),
+    Entry("algebra.identities:at_once", CHEAP, 0.5, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
     Entry("logic.smt:at_once", CHEAP, 0.25),
+    Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
+    Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
@@ -110,9 +126,6 @@ METHODS = (
     Entry("logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "rec" in goal.statement.ops),
     Entry(
         "transcendental.line:at_once", CHEAP, 0.05, lambda goal: _is_analytic(goal) and len(goal.statement.free) == 1
-    ),
-    Entry(
-        "closed_forms:evaluate", CHEAP, 1e9, lambda goal: not goal.statement.ops.isdisjoint(operations.OPAQUE | {"sg"})
     ),
     Entry("calculus.existence:exists", CHEAP, 0.5, _defines("integral series limit escape")),
     Entry("closed_forms:evaluate_all", USUAL, 1e9, _has(operations.OPAQUE | {"sum", "prod", "sg"})),
@@ -129,8 +142,9 @@ METHODS = (
     Entry("transcendental.descent:briefly", USUAL, 0.6, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("transcendental.descent:at_length", DEAR, 1.5, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("polynomial.algebraic:by_bounds", DEAR, 1, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
-    Entry("polynomial.squares:by_squares", DEAR, 0.8, _shows("lt le")),
+    Entry("polynomial.squares:by_squares", DEAR, 0.8, lambda goal: _shows("lt le")(goal) and len(goal.variables) > 4),
     Entry("polynomial.algebraic:at_length", DEAR, 2, _shows("lt le not")),
+    Entry("polynomial.squares:by_squares", DEAR, 0.8, _shows("lt le")),
     Entry("transcendental.boxes:branch_and_bound", DEAR, 1, _compares),
     Entry("logic.smt:prepared", USUAL, 0.3),
     Entry("logic.cases:by_witness", USUAL, 1, _shows("exists")),
@@ -140,15 +154,16 @@ METHODS = (
     Entry("logic.smt:at_length", DEAR, 1.5),
     Entry("calculus.integrals:with_sympy", DEAR, 1.5, lambda goal: "integral" in goal.statement.ops),
     Entry("logic.citation:cite_textbook", DEAR, 1),
+    Entry("algebra.identities:by_entries", DEAR, 1, lambda goal: _is_equation(goal) and _is_of_arrays(goal)),
     Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )
 
 # For each operation, the functions `(term, goal, prove) -> ClosedForm | None` that evaluate it, in order. The facts of
 # `goal` are those that hold at the term, and its statement means nothing. Inner terms were evaluated first, if they could be.
 CLOSED_FORMS: dict[str, tuple[str, ...]] = {
-    "diff": ("calculus.derivatives:evaluate",),
-    "grad": (),
-    "jacobian": (),
+    "diff": ("calculus.derivatives:evaluate", "algebra.calculus:derivative"),
+    "grad": ("algebra.calculus:derivative",),
+    "jacobian": ("algebra.calculus:derivative",),
     "expect": (),
     "space_integral": (),
     "sum": ("calculus.sums:evaluate",),

@@ -1,8 +1,9 @@
 """A goal as a question about real variables alone, which is how the methods for inequalities read it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import takewhile
 
 from formal.kernel.certificates.primitives import READABLE, folded
 from formal.kernel.evidence import Prove
@@ -29,7 +30,7 @@ def real_argument(goal: Goal, prove: Prove) -> Argument:
     """
     names: dict[Expr, Expr] = {}
 
-    @lru_cache(maxsize=None)  # noqa: UP033
+    @cache
     def read(e: Expr) -> Expr:
         if e.op == "integer":
             return read(e.body)
@@ -134,25 +135,14 @@ def as_one_formula(goal: Goal) -> Expr:
     return any_of(*flat, by_signs(goal.statement))
 
 
-def known_of(argument: Argument, term: Expr, name: Expr) -> list[Expr]:
-    """How the facts place `term` among -1, 0 and 1, as far as cheap methods see, said of `name`."""
+def known_of(holds: Callable[[Expr], bool], term: Expr, name: Expr) -> list[Expr]:
+    """How `term` lies among -1, 0 and 1, as far as `holds` can tell, said of `name`."""
     found = []
-    for bounds in (
-        [(1, lt), (1, le), (0, lt), (0, le), (-1, lt), (-1, le)],
-        [
-            (0, lambda c, u: lt(u, c)),
-            (0, lambda c, u: le(u, c)),
-            (1, lambda c, u: lt(u, c)),
-            (1, lambda c, u: le(u, c)),
-        ],
-    ):
-        best = None
-        for c, relation in reversed(bounds):
-            if not argument.holds(relation(c, term)):
-                break
-            best = relation(c, name)
-        found += [best] if best else []
-    return found + [ne(name, c) for c in (0, 1) if argument.holds(ne(term, c))]
+    lower = [relation(c, name) for c in (-1, 0, 1) for relation in (le, lt)]
+    upper = [relation(name, c) for c in (1, 0) for relation in (le, lt)]
+    for ever_stronger in (lower, upper):
+        found += list(takewhile(lambda bound: holds(replace(bound, {name: term})), ever_stronger))[-1:]
+    return found + [ne(name, c) for c in (0, 1) if holds(ne(term, c))]
 
 
 def summands(e: Expr, weight: Fraction = Fraction(1)) -> list[tuple[Fraction, Expr]]:

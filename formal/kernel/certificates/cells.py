@@ -160,7 +160,7 @@ class Cells:
             return
         if count != 3:
             raise Undecided
-        a, b, c = fmpq_mpoly_ctx.get(("x", 3), "lex").gens()
+        a, b, _ = fmpq_mpoly_ctx.get(("x", 3), "lex").gens()
         curves = [elementary(p) for p in _symmetrised([a - b, *curves])]
         for point in _points(curves, None if surface is None else elementary(surface), 3):
             yield from (dict(zip(self.variables, roots, strict=True)) for roots in _roots(*point))

@@ -7,7 +7,7 @@ polynomial with no negative coefficient in the new variables is not negative on 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from typing import NamedTuple
 
 from formal.kernel.certificates.constants import Undecided
@@ -56,7 +56,7 @@ class Cone(NamedTuple):
         """The cone for each order of these variables, leaving out those that symmetry makes the same."""
         gens = self.polynomials[0].context().gens()
         distinct: list[Cone] = []
-        symmetric = all(self.renamed({i: j, j: i}) == self for i, j in zip(places, places[1:], strict=False))
+        symmetric = all(self.renamed({i: j, j: i}) == self for i, j in pairwise(places))
         for order in [places] if symmetric else permutations(places):
             if (image := self.renamed(dict(zip(order, places, strict=True)))) not in distinct:
                 distinct.append(image)

@@ -1,14 +1,14 @@
 """Certificates that a formula about real variables is true everywhere: cells that cover the space, each one settled."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from flint import fmpq
+from flint import arb, fmpq
 
-from formal.kernel.certificates.constants import Number, Undecided, precisely, sign
+from formal.kernel.certificates.constants import Number, Undecided, ball, precisely, sign
 from formal.kernel.certificates.expansions import UNIT, Expander, Expansion, beside, value
-from formal.kernel.certificates.intervals import Box, Range, enclose, positive_on_box, positive_on_range
+from formal.kernel.certificates.intervals import Box, Range, enclose, positive_on_box, positive_on_range, series
 from formal.kernel.certificates.primitives import READABLE, comparisons, margin, settled, turns
 from formal.language.tree import Expr, subterms
 
@@ -93,6 +93,56 @@ def halves(box: Box, x: Expr, at: fmpq) -> list[Box]:
     return [{**box, x: (at, high)}, {**box, x: (low, at)}]
 
 
+Point = tuple[tuple[Expr, Expr], ...]  # a closed expression for each variable
+
+
+@lru_cache(maxsize=256)
+def is_stationary(f: Expr, point: Point) -> bool:
+    """Whether f >= 0 at the point, with every partial derivative exactly 0."""
+    try:
+        if not f.free <= dict(point).keys() or any(not c.ops <= READABLE - {"var"} for _, c in point):
+            return False
+        for moving in f.free:
+            terms = Expander({x: beside(c, int(x is moving)) for x, c in point}, fmpq(1, 2**64), 3).expand(f)
+            if any(m <= (0, 0, 1, 0) and (m != UNIT or isinstance(c, arb) or sign(c) < 0) for m, c in terms):
+                return False
+    except Undecided:
+        return False
+    return bool(f.free)
+
+
+def _is_convex(f: Expr, box: Box, point: Point) -> bool:
+    """Whether the Hessian of f is positive definite on the least box that holds this one and the point."""
+    names = [x for x, _ in point if x in f.free]
+    if any(None in box.get(x, (None,)) for x in names):
+        return False
+    hull = {x: ball(value(c)).union(arb(box[x][0])).union(arb(box[x][1])) for x, c in point if x in f.free}
+
+    def curvature(*moving: Expr) -> arb:
+        return series(f, {x: [hull[x], arb(int(x in moving))] for x in names}, 2)[2]
+
+    try:
+        own = {x: curvature(x) for x in names}
+        if not all(c > 0 for c in own.values()):
+            return False
+        rows = [[own[x] if x is y else (curvature(x, y) - own[x] - own[y]) / 2 for y in names] for x in names]
+    except Undecided:
+        return False
+    while rows and rows[0][0] > 0:  # Cholesky's elimination
+        (pivot, *top), *rest = rows
+        rows = [[c - first * t / pivot for c, t in zip(row, top, strict=True)] for first, *row in rest]
+    return not rows
+
+
+def on_box(
+    f: Expr, strictly: bool, box: Box, minima: tuple[Point, ...], blame: dict[Expr, float] | None = None
+) -> bool:
+    """Whether f is positive on a box: by enclosure, or as it is convex around a point of equality."""
+    if positive_on_box(f, strictly, box, blame):
+        return True
+    return not strictly and any(is_stationary(f, point) and _is_convex(f, box, point) for point in minima)
+
+
 @dataclass(frozen=True)
 class BoxCover:
     """`formula` is true at every point of `box` at which it is defined."""
@@ -100,6 +150,7 @@ class BoxCover:
     formula: Expr
     box: tuple[tuple[Expr, Range], ...]
     cuts: tuple[Cut, ...]  # the tree of boxes, depth first
+    minima: tuple[Point, ...] = ()  # points of equality
 
     def check(self) -> bool:
         waiting: list[Box] = [dict(self.box)]
@@ -109,7 +160,7 @@ class BoxCover:
                     return False
                 box = waiting.pop()
                 if cut is None:
-                    if not settled(self.formula, lambda f, strictly: positive_on_box(f, strictly, box)):  # noqa: B023
+                    if not settled(self.formula, partial(on_box, box=box, minima=self.minima)):
                         return False
                     continue
                 (x, at), (low, high) = cut, box[cut[0]]

@@ -94,8 +94,19 @@ class Expander:
 
     def expand(self, e: Expr) -> Expansion:
         if e not in self.known:
-            self.known[e] = self._node(e, *map(self.expand, e.args))
+            try:
+                self.known[e] = self._node(e, *map(self.expand, e.args))
+            except Undecided:
+                if e.op != "div" or e.args[1].op != "add" or e.args[1].args[1].op != "exp":
+                    raise
+                self.known[e] = self._sigmoid(e.args[0], e.args[1].args[0], e.args[1].args[1].body)
         return self.known[e]
+
+    def _sigmoid(self, a: Expr, b: Expr, u: Expr) -> Expansion:
+        """a / (b + exp(u)), where the exponential may outgrow the scale while its reciprocal can still be bounded."""
+        small = self._exp(_scaled(self.expand(u), -1))
+        below = self._collected(_constant(1) + self._product(self.expand(b), small))
+        return self._product(self._product(self.expand(a), small), self._power(below, -1))
 
     def _node(self, e: Expr, u: Expansion = [], v: Expansion = []) -> Expansion:  # noqa: B006
         match e.op:

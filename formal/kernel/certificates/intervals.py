@@ -236,14 +236,14 @@ def positive_on_box(f: Expr, strictly: bool, box: Box, blame: dict[Expr, float] 
     return _enough(least[0], strictly)
 
 
-def _series(f: Expr, at: arb) -> arb_series:
-    """The Taylor coefficients of a function of one variable, at every point of a ball on which it is smooth."""
+def series(f: Expr, line: Mapping[Expr, list[arb]], order: int = _ORDER) -> arb_series:
+    """The Taylor coefficients of f along a line, a place and a speed for each variable; f must be smooth there."""
     found: dict[Expr, arb_series] = {}
     for e in _program(f):
         u, v = (found[e.args[0]], found[e.args[-1]]) if e.args else (None, None)
         if not e.args:
-            start = [at, 1] if e.op == "var" else [arb.pi() if e.op == "pi" else arb(_literal(e)[0])]
-            result = arb_series(start, prec=_ORDER + 1)
+            start = line[e] if e.op == "var" else [arb.pi() if e.op == "pi" else arb(_literal(e)[0])]
+            result = arb_series(start, prec=order + 1)
         elif e.op in ("add", "sub", "neg", "mul"):
             result = u + v if e.op == "add" else u - v if e.op == "sub" else -u if e.op == "neg" else u * v
         elif e.op == "div":
@@ -268,7 +268,7 @@ def _reciprocal(u: arb_series) -> arb_series:
 
 def _whole_power(u: arb_series, k: int) -> arb_series:
     if k < 2:
-        return _whole_power(_reciprocal(u), -k) if k < 0 else u if k else arb_series([1], prec=_ORDER + 1)
+        return _whole_power(_reciprocal(u), -k) if k < 0 else u if k else arb_series([1], prec=u.prec)
     return _whole_power(u * u, k // 2) * u if k % 2 else _whole_power(u * u, k // 2)
 
 
@@ -279,10 +279,10 @@ def positive_on_range(f: Expr, strictly: bool, x: Expr, ends: Range) -> bool:
         return _enough(low, strictly)
     middle, radius = arb((ends[0] + ends[1]) / 2), arb((ends[1] - ends[0]) / 2)
     try:
-        centre = _series(f, middle)
+        centre = series(f, {x: [middle, _ONE]})
         if not centre[0] > 0:
             return False
-        whole = _series(f, arb(ends[0]).union(arb(ends[1])))
+        whole = series(f, {x: [arb(ends[0]).union(arb(ends[1])), _ONE]})
     except Undecided:
         return False
     least = centre[0]

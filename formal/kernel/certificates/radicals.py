@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
-from math import comb, lcm, prod
+from itertools import combinations_with_replacement
+from math import comb, lcm
 from typing import Any, NamedTuple
 
 from flint import fmpq_mpoly_ctx
@@ -184,21 +185,30 @@ class Tower:
         common = parts[0]
         for part in parts[1:]:
             common = common.gcd(part)
-        a, b, *others = (part / common for part in parts)
-        if root.order == 2:
-            norm = self.reduced(multiplied(a, a)) - multiplied(self.reduced(multiplied(b, b)), w)
-        elif root.order == 3:
-            (c,) = others
-            triples = (a, a, a), (b, b, b, w), (c, c, c, w, w), (a, b, c, w * -3)
-            norm = sum(self._product(factors) for factors in triples)
-        elif len(p) * len(w) * prod(range(root.order)) < 5000:
-            norm = (p / common).resultant(root.generator**root.order - w, self.place(root))
-        else:
-            raise Undecided
-        norm = self.reduced(norm)
+        norm = self._norm([part / common for part in parts], w)
         if not norm:
             raise Undecided
         return [common, *(factor for factor, _ in norm.factor_squarefree()[1])] if len(norm) < 3000 else [common, norm]
+
+    def _norm(self, parts: list[Polynomial], w: Polynomial) -> Polynomial:
+        """The product of the values of the polynomial with these k coefficients at all the roots of r^k = w."""
+        order, present = len(parts), [j for j, part in enumerate(parts) if j and part]
+        if not present:
+            return parts[0]  # a power of it, which has the same zeros
+        if order % 2 == 0:  # p(r) · p(-r) is a polynomial in r²
+            halved = [w * 0] * (order // 2)
+            for i, j in combinations_with_replacement(range(order), 2):
+                if (i + j) % 2 == 0:
+                    wraps, place = divmod((i + j) // 2, order // 2)
+                    halved[place] += self._product([parts[i], parts[j], *[w] * wraps]) * (-1) ** i * (2 - (i == j))
+            return self._norm(halved, w)
+        if len(present) == 1:
+            (j,) = present
+            return self._product([parts[0]] * order) + self._product([*[parts[j]] * order, *[w] * j])
+        if order != 3:
+            raise Undecided
+        a, b, c = parts
+        return sum(map(self._product, ((a, a, a), (b, b, b, w), (c, c, c, w, w), (a, b, c, w * -3))))
 
     def _product(self, factors: Sequence[Polynomial]) -> Polynomial:
         result = self.one

@@ -63,7 +63,7 @@ def _prove(goal: Goal, prove: Prove, finish: Finish) -> Proof | None:
 
 
 def _finish(problem: Problem, seconds: float) -> Proof | None:
-    for share, attempt in _attempts(list(charts(problem))):
+    for share, attempt in _attempts(list(charts(problem))) if problem.variables else ():
         try:
             if proof := clock.within(share * seconds, attempt):
                 return proof

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from flint import fmpq
@@ -165,7 +165,7 @@ def is_radial(problem: Problem, constraint: Constraint) -> bool:
     if not p or not problem.in_orthant:
         return False
     signs = [1 if plainly_positive(part) else -1 if plainly_positive(-part) else 0 for part in by_degree(p)]
-    if 0 in signs or sum(a != b for a, b in zip(signs, signs[1:], strict=False)) != 1:
+    if 0 in signs or sum(a != b for a, b in pairwise(signs)) != 1:
         return False
     return by_degree(p)[0].is_constant() or all(map(problem.is_positive, problem.variables))
 

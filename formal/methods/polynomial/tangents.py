@@ -5,6 +5,7 @@ the g. The functions need not be algebraic, nor convex.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from flint import fmpq
 
@@ -77,7 +78,7 @@ def _centres(g: Separated) -> Iterator[Expr]:
 
     grid = sorted(_GRID, reverse=True)
     signs = [(c, s) for c in grid if (s := side(c)) is not None]
-    for (high, above), (low, below) in zip(signs, signs[1:], strict=False):  # noqa: RUF007
+    for (high, above), (low, below) in pairwise(signs):
         if above and above != below:
             for _ in range(40):
                 middle = (low + high) / 2

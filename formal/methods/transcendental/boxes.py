@@ -1,24 +1,30 @@
 """Several variables: branch and bound on boxes."""
 
+import math
 from collections import Counter
+from fractions import Fraction
 from functools import partial
+from itertools import islice, product
 
 from flint import fmpq
 
 from formal.kernel.certificates.constants import Undecided, ball, precisely
-from formal.kernel.certificates.covers import BoxCover, Cut, halves
+from formal.kernel.certificates.covers import BoxCover, Cut, Point, halves, is_stationary, on_box
 from formal.kernel.certificates.expansions import value
 from formal.kernel.certificates.intervals import Box, Range, positive_on_box
-from formal.kernel.certificates.primitives import number, settled
-from formal.kernel.evidence import Proof, Prove
+from formal.kernel.certificates.primitives import comparisons, margin, number, settled
+from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, any_of, le
-from formal.language.tree import Expr, variables
+from formal.language.build import all_of, any_of, build, eq, le
+from formal.language.substitution import substitute
+from formal.language.tree import ONE, PI, TRUE, Expr, variables
 from formal.methods.argument import Argument
-from formal.methods.real_goals import TooManyCases, as_one_formula, real_argument
+from formal.methods.real_goals import TooManyCases, as_one_formula, real_argument, summands, untyped
+from formal.symbolic import folding
 
 _DEPTH_PER_VARIABLE = 26
 _FARTHEST = 2**24
+_UNITS = ((1.0, ONE), (math.pi, PI), (2**0.5, build("sqrt", 2)), (3**0.5, build("sqrt", 3)))
 
 
 def few_boxes(goal: Goal, prove: Prove) -> Proof | None:
@@ -32,22 +38,44 @@ def branch_and_bound(goal: Goal, prove: Prove, most: int = 200_000) -> Proof | N
 
 def on_boxes(argument: Argument, most: int) -> bool:
     """Completes an argument for a real goal, with at most so many boxes."""
+    goal, steps = _without_equations(argument)
+    minima: list[Point] = []
     try:
         with precisely():
-            formula, box = confined(as_one_formula(argument.goal))
-            cuts = _cuts(formula, box, most) if len(box) > 1 else None
+            formula, box = confined(as_one_formula(goal))
+            cuts = _cuts(formula, box, most, minima) if len(box) > 1 else None
     except (Undecided, TooManyCases):
         return False
     if cuts is None:
         return False
-    argument.certificates.append(BoxCover(formula, tuple(box.items()), tuple(cuts)))
+    argument.steps += steps
+    argument.certificates.append(BoxCover(formula, tuple(box.items()), tuple(cuts), tuple(minima)))
+    for point in minima:
+        rule = "the gradient is 0, and the Hessian positive definite nearby, at"
+        argument.step(rule, all_of(*(eq(x, c) for x, c in point)))
     bounds = [le(number(low), x) for x, (low, _) in box.items() if low is not None]
     bounds += [le(x, number(high)) for x, (_, high) in box.items() if high is not None]
     if bounds:
         argument.step("the assumptions give", all_of(*bounds))
     rule = f"by interval arithmetic and the mean value theorem, on {cuts.count(None)} boxes that cover the region"
-    argument.step(rule, argument.goal.statement)
+    argument.step(rule, goal.statement)
     return True
+
+
+def _without_equations(argument: Argument) -> tuple[Goal, list[Step]]:
+    """No box lies on the surface of an equation, so each is solved for a variable that stands alone in it, if one does."""
+    goal, steps = Goal(untyped(argument.goal.statement), tuple(map(untyped, argument.goal.facts))), []
+    for place in range(len(goal.facts)):
+        fact = goal.facts[place]
+        terms = summands(fact.args[0] - fact.args[1]) if fact.op == "eq" else []
+        for weight, x in reversed(terms):
+            if x.op == "var" and weight and sum(x in term.free for _, term in terms) == 1:
+                solved = {x: folding.total(folding.product(-c / weight, term) for c, term in terms if term is not x)}
+                steps.append(Step("the assumptions give", eq(x, solved[x])))
+                facts = tuple(TRUE if other is fact else substitute(other, solved) for other in goal.facts)
+                goal = Goal(substitute(goal.statement, solved), facts)
+                break
+    return (goal if steps else argument.goal), steps
 
 
 def confined(formula: Expr) -> tuple[Expr, dict[Expr, Range]]:
@@ -99,7 +127,7 @@ def _occurrences(e: Expr, seen: dict[Expr, Counter[Expr]]) -> Counter[Expr]:
     return seen[e]
 
 
-def _cuts(formula: Expr, whole: Box, most: int) -> list[Cut] | None:
+def _cuts(formula: Expr, whole: Box, most: int, minima: list[Point]) -> list[Cut] | None:
     # Intervals lose nothing on a variable that occurs once, so cutting it helps less.
     counts = _occurrences(formula, {})
     free = [x for x in whole if counts[x] and (None in whole[x] or whole[x][0] != whole[x][1])]
@@ -108,10 +136,14 @@ def _cuts(formula: Expr, whole: Box, most: int) -> list[Cut] | None:
     while waiting:
         box, depth = waiting.pop()
         blame: dict[Expr, float] = {}
-        if settled(formula, partial(positive_on_box, box=box, blame=blame)):
+        if settled(formula, partial(on_box, box=box, minima=tuple(minima), blame=blame)):
             cuts.append(None)
             continue
         middle = {x: _middle(ends) for x, ends in box.items()}
+        if depth and depth % (4 * len(whole)) == 0 and (point := _minimum(formula, box)) and point not in minima:
+            minima.append(point)
+            waiting.append((box, depth))
+            continue
         if not free or len(cuts) > most or depth > _DEPTH_PER_VARIABLE * len(free):
             return None
         if depth % 4 == 0 and not settled(
@@ -127,6 +159,23 @@ def _cuts(formula: Expr, whole: Box, most: int) -> list[Cut] | None:
         cuts.append((x, middle[x]))
         waiting += [(half, depth + 1) for half in halves(box, x, middle[x])]
     return cuts
+
+
+def _minimum(formula: Expr, box: Box) -> Point | None:
+    """A point in or beside the box, with simple coordinates, at which the statement is stationary."""
+    choices = []
+    for x, (low, high) in box.items():
+        if low is None or high is None:
+            return None
+        middle, reach = float((low + high) / 2), float(high - low)
+        guesses = (
+            folding.product(Fraction(round(middle / unit * q), q), c) for q in (1, 2, 3, 4, 6) for unit, c in _UNITS
+        )
+        near = [c for c in dict.fromkeys(guesses) if abs(ball(value(c)) - middle) <= 2 * reach]
+        choices.append([(x, c) for c in near[:2]])
+    margins = [margin(comparison) for comparison in comparisons(formula)[-2:]]
+    points = islice(product(*choices), 8)
+    return next((point for point in points if any(is_stationary(f, point) for f in margins)), None)
 
 
 def _width(ends: Range, whole: Range) -> float:

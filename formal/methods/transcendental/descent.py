@@ -54,6 +54,10 @@ def _descend(goal: Goal, prove: Prove, depths: tuple[int, ...]) -> Proof | None:
     return None
 
 
+def _repeats(e: Expr, part: Expr) -> bool:
+    return sum(node.args.count(part) for node in subterms(e)) > 1
+
+
 class _Sign:
     """One attempt to show that f, which is defined on the region, is positive there, or not negative."""
 
@@ -100,7 +104,7 @@ class _Sign:
         if len(powers) != 1 or set(powers.values()) != {1}:
             yield self.by_factors(Fraction(c), powers)
         else:
-            yield self.directly() or self.by_logarithms(form) or self.by_algebra(form)
+            yield self.directly() or self.by_logarithms(form) or self.by_algebra(form) or self.by_exponentials(form)
         if self.depth:
             yield from self.by_derivatives(form)
 
@@ -143,7 +147,7 @@ class _Sign:
         if any(not atom.expr.free.isdisjoint(statement.free) and atom.kind not in ("sin", "cos") for atom in names):
             return None
         for atom, u in names.items():
-            facts += [le(-1, u), le(u, 1)] if atom.kind in ("sin", "cos") else known_of(self.region.sides, atom.expr, u)
+            facts += [le(-1, u), le(u, 1)] if atom.kind in ("sin", "cos") else known_of(self.region.holds, atom.expr, u)
             facts += [
                 le(u, v) for other, v in names.items() if v is not u and self.region.holds(le(atom.expr, other.expr))
             ]
@@ -187,9 +191,9 @@ class _Sign:
             if part is self.f or len(part.free) < 2 or not part.type.is_real or "if" in self.f.ops:
                 continue
             f = replace(self.f, {part: u})
-            if len(f.free) < len(self.f.free):
+            if len(f.free) < len(self.f.free) and not is_algebraic(f) and (len(f.free) == 1 or _repeats(self.f, part)):
                 renamed = [replace(fact, {part: u}) for fact in self.region.facts]
-                facts = (*(fact for fact in renamed if fact.free <= f.free), *known_of(self.region.sides, part, u))
+                facts = (*(fact for fact in renamed if fact.free <= f.free), *known_of(self.region.holds, part, u))
                 facts = (*facts, *conjuncts(definedness(f)))
                 argument = self.noted(self.start(), "write", eq(u, part))
                 return (
@@ -267,6 +271,20 @@ class _Sign:
         argument = self.noted(self.start(), "take logarithms in", build(self.statement.op, spell(below), spell(above)))
         return argument if self.shows(argument, spell(difference)) else None
 
+    def by_exponentials(self, form: Form) -> Argument | None:
+        """A sum of logarithms, and of terms whose exponentials are already inside them."""
+        algebra = self.region.algebra
+        logs = [atom for atom in form.atoms if atom.kind == "log"]
+        inside = {e for atom in logs for e in subterms(atom.expr) if e.op == "exp"}
+        if not logs or not self.depth or any(len(m) > 1 or abs(c.numerator) > 8 or c.denominator > 8 for m, c in form):
+            return None
+        grown = algebra.exp(form)
+        new = {x for atom in grown.atoms if atom.kind == "exp" for x in atom.expr.free}
+        if not new <= {x for e in inside for x in e.free}:
+            return None
+        argument = self.noted(self.start(), "take exponentials in", self.statement)
+        return argument if self.shows(argument, spell(grown - 1), cost=1) else None
+
     # Monotonicity
 
     def by_derivatives(self, form: Form) -> Iterator[Argument | None]:
@@ -303,9 +321,7 @@ class _Sign:
                 continue
             least = substitute(f, {x: start})
             if samples.sign((x - start) * slope) == 1 and region.is_finite(least) and samples.sign(least) in (0, 1):
-                form = region.guesses.normal(slope)
-                hard = sum(atom.kind in ("log", "exp") or atom.expr.op == "atan" for atom in form.atoms)
-                yield (samples.sign(least) != 0, hard, len(form)), x, start
+                yield (samples.sign(least) != 0, *region.difficulty(slope)), x, start
                 return
 
     def from_anchor(self, argument: Argument, f: Expr, x: Expr, start: Expr) -> bool:

@@ -48,7 +48,7 @@ def on_line(argument: Argument, most: int = 20_000, lengths: tuple[int, ...] = (
     facts = connected(goal.statement, goal.facts)
     own = [fact for fact in facts if fact.free == {x}]
     if len(own) < len(facts):
-        own += known_of(argument, x, x)
+        own += known_of(argument.holds, x, x)
     try:
         with precisely():
             formula = _without_identities(argument, as_one_formula(Goal(goal.statement, tuple(own))), x)

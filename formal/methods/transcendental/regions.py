@@ -10,6 +10,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import build
 from formal.language.tree import TRUE, Expr, conjuncts
 from formal.methods.argument import Argument
+from formal.methods.polynomial.problems import is_algebraic
 from formal.methods.sampling import Samples, draw
 from formal.symbolic.algebra.forms import Form, Stuck, collect, term
 from formal.symbolic.algebra.scalars import Scalars
@@ -50,6 +51,16 @@ class Region:
 
     def is_finite(self, e: Expr) -> bool:
         return bool(np.isfinite(self.samples(e)).mean() > 0.8)
+
+    def difficulty(self, f: Expr) -> tuple[int, int]:
+        """How many variables a factor of f has both inside and outside a function, and how long the factors are."""
+        form = self.guesses.normal(f)
+        parts = [atom.arg for atom in self.guesses.factors(form)[1] if atom.kind == "base" and atom.arg] if form else []
+        mixed = 0
+        for part in parts:
+            inside = {x for atom in part.atoms if not is_algebraic(atom.expr) for x in atom.expr.free}
+            mixed += sum(atom.expr in inside for atom in part.atoms)
+        return mixed, sum(map(len, parts))
 
     def roots(self, f: Expr, x: Expr) -> list[Expr]:
         """Guesses at the values of x that make f vanish."""
