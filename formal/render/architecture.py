@@ -53,7 +53,7 @@ def architecture_report(result: Coordination) -> ArchitectureReport:
 
 def architecture_svg(result: Coordination) -> str:
     """All the figures on one sheet, with the legend under the overview."""
-    overview, *modules = map(draw, diagrams(result))
+    overview, *modules = [*map(draw, diagrams(result))] or [Drawing(0, 0, "")]
     key = legend()
     width = max(overview.width, key.width)
     first = Drawing(

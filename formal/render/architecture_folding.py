@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, islice
 
 import networkx as nx
 
@@ -43,11 +43,8 @@ class Diagram:
 
 def diagrams(result: Coordination) -> list[Diagram]:
     """The overview, then the modules: those with a finding first, if not all can be shown."""
-    folder = _Folder(result)
-    return [
-        diagram
-        for _, diagram in zip(range(MAX_DIAGRAMS), folder.draw((), result.name, list(result.graph)), strict=False)
-    ]
+    drawn = _Folder(result).draw((), result.name, list(result.graph))
+    return list(islice((diagram for diagram in drawn if diagram.boxes), MAX_DIAGRAMS))
 
 
 def _sources_first(boxes: list[Box], links: Iterable[tuple[int, int]]) -> list[Box]:

@@ -213,7 +213,8 @@ class _Reader:
                 options = {**options, "read_as": scope[options["read_as"]]}
             nodes.append(Node(full, step.op, tuple(sources), options, step.place, module))
             for op in ("gain", "bias") if options.get("affine") else ("bias",) if options.get("bias") else ():
-                nodes.append(Node(f"{full}.{op}", op, (nodes[-1].name,), {}, step.place, module))
+                covered = {"axes": len(options["to"])} if step.op == "matrix" else {}  # a bias for every column
+                nodes.append(Node(f"{full}.{op}", op, (nodes[-1].name,), covered, step.place, module))
             scope[step.name] = nodes[-1].name
         for claim, node, other, at in body.expectations:
             self.system.expectations.append(

@@ -130,7 +130,9 @@ class _Runner:
             return argument[-1], prod(own[len(argument) - 1 :])
         if node.op == "position":
             return own[self._axis(node, "along", -2)], own[-1]
-        return own if node.op == "input" else own[-1:] if node.op in ("bias", "gain") else None
+        if node.op in ("bias", "gain"):
+            return (prod(own[-node.options.get("axes", 1) :]),)
+        return own if node.op == "input" else None
 
     def _axis(self, node: Node, option: str, default: int) -> int:
         return ax.find(self.views[node.sources[0]].axes, node.options.get(option, default))
@@ -244,6 +246,8 @@ class _Runner:
                 if node.op == "position":
                     between = range(1, x.ids.ndim - self._axis(node, "along", -2) - 1)
                     v = v.route(lambda array: np.expand_dims(array, tuple(between)))
+                else:
+                    v = v.route(lambda array: array.reshape(x.ids.shape[-options.get("axes", 1) :]))
                 return self._componentwise(node, x, self._keeping(v))
             case "scale":
                 factor = (
