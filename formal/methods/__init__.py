@@ -78,6 +78,10 @@ def _denies(names: str) -> Callable[[Goal], bool]:
 _FOLDS = operations.FINITE | {"apply"}
 
 
+def _is_inductive(goal: Goal) -> bool:
+    return bool(goal.induction) or not goal.statement.ops.isdisjoint(("rec", "sum_subsets"))
+
+
 def _is_logical(goal: Goal) -> bool:
     """Whether the goal is about functions, sorts, sets or data, rather than about arrays and numbers."""
     kinds = {x.type.kind for x in goal.variables}
@@ -103,6 +107,30 @@ def _is_equation(goal: Goal) -> bool:
     return goal.statement.op == "eq" and (_is_of_arrays(goal) or goal.statement.args[0].type.is_number)
 
 
+_BULKY = frozenset("matmul tr det norm spectral rank array table scale sum prod sum_in diag ones".split())
+
+
+def _is_about_definiteness(goal: Goal) -> bool:
+    e = goal.statement.args[0] if goal.statement.op == "not" else goal.statement
+    compared = e.op in (("lt", "le") if e is goal.statement else ("eq",)) and any(it.op == "det" for it in e.args)
+    return compared or goal.statement.op in ("is_psd", "is_spd")
+
+
+def _is_numeric(goal: Goal) -> bool:
+    return goal.statement.op in ("lt", "le") or _is_equation(goal)
+
+
+def _is_order_with(ops: frozenset[str], equations: bool = False) -> Callable[[Goal], bool]:
+    tops = ("lt", "le", "not", "or", "false", *(("eq",) if equations else ()))
+    return lambda goal: goal.statement.op in tops and not ops.isdisjoint(goal.ops) and not _is_unevaluated(goal)
+
+
+def _orders(names: str) -> Callable[[Goal], bool]:
+    """Whether the statement is an inequality with one of these operations."""
+    wanted = frozenset(names.split())
+    return lambda goal: goal.statement.op in ("lt", "le") and not wanted.isdisjoint(goal.statement.ops)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
@@ -112,18 +140,34 @@ METHODS = (
     Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
     Entry("structure:linear_bounds", CHEAP, 0.1, _shows("le lt eq not")),
     Entry("algebra.identities:at_once", CHEAP, 0.5, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
+    Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
+    Entry("algebra.order:by_signs", CHEAP, 0.3, _is_order_with(_BULKY)),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
+    Entry("algebra.recurrences:by_solving", USUAL, 1.5, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
+    Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: _has("max_over min_over")(goal)),
+    Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),
+    Entry("algebra.termwise:by_completing_the_square", USUAL, 1, _orders("matmul norm")),
+    Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
+    Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY, equations=True)),
+    Entry("algebra.order:by_squares", USUAL, 1, _orders("matmul norm")),
+    Entry("algebra.termwise:by_monotone_map", USUAL, 1, _orders("sum matmul norm")),
+    Entry(
+        "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
+    ),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("equational.rewriting:complete", USUAL, 0.3, lambda goal: {"forall", "apply", "eq"} <= goal.ops),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
+    Entry(
+        "logic.smt:term_by_term", USUAL, 0.3, lambda goal: _is_logical(goal) and _has("sum sum_in sum_subsets")(goal)
+    ),
     Entry("logic.smt:prepared", USUAL, 0.5, _is_logical),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: _is_logical(goal) and _has(_FOLDS)(goal)),
-    Entry("logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "rec" in goal.statement.ops),
+    Entry("logic.induction:induction", USUAL, 2, _is_inductive),
     Entry(
         "transcendental.line:at_once", CHEAP, 0.05, lambda goal: _is_analytic(goal) and len(goal.statement.free) == 1
     ),
@@ -164,8 +208,8 @@ CLOSED_FORMS: dict[str, tuple[str, ...]] = {
     "diff": ("calculus.derivatives:evaluate", "algebra.calculus:derivative"),
     "grad": ("algebra.calculus:derivative",),
     "jacobian": ("algebra.calculus:derivative",),
-    "expect": (),
-    "space_integral": (),
+    "expect": ("algebra.expectations:expectation",),
+    "space_integral": ("algebra.gaussians:space_integral",),
     "sum": ("calculus.sums:evaluate",),
     "prod": ("calculus.products:evaluate",),
     "series": ("calculus.infinite_sums:evaluate",),

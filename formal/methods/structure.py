@@ -10,6 +10,7 @@ from formal.language.definedness import member
 from formal.language.substitution import canonical, instantiate
 from formal.language.tree import FALSE, TRUE, Expr, fresh
 from formal.methods.argument import Argument
+from formal.symbolic import linear
 
 
 def _evident(e: Expr) -> bool:
@@ -38,6 +39,12 @@ def known(goal: Goal, prove: Prove) -> Proof | None:
     if any(fact.op == statement.op and canonical(fact) is canonical(statement) for fact in facts):
         return Proof(LOGIC, (Step("by assumption", statement),))
     return None
+
+
+def linear_bounds(goal: Goal, prove: Prove) -> Proof | None:
+    """Ranges of indices, which most side conditions are, without waking a solver."""
+    shown = linear.follows(goal.facts, goal.statement)
+    return Proof("linear arithmetic", (Step("by linear arithmetic", goal.statement),)) if shown else None
 
 
 def introduce(goal: Goal, prove: Prove) -> Proof | None:

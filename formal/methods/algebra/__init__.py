@@ -1,0 +1,1 @@
+"""Methods on the normal forms: identities, order, matrix calculus, Gaussians, expectations and recurrences."""

@@ -1,0 +1,123 @@
+"""Matrix calculus: take the differential in a direction H, then read the derivative off its normal form."""
+
+from contextlib import suppress
+
+from formal.kernel.evidence import ClosedForm, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import all_of, array, between, build, entry, eq, ite, rebuild
+from formal.language.definedness import definedness
+from formal.language.substitution import instantiate, rename, substitute
+from formal.language.tree import INT, ONE, Expr, fresh
+from formal.methods.algebra.setting import algebra_for, bounded
+from formal.methods.argument import Argument
+from formal.symbolic.algebra.entries import Entries
+from formal.symbolic.algebra.forms import Form, Stuck, collect
+from formal.symbolic.algebra.letters import Matrix, transposed
+from formal.symbolic.algebra.merging import summand
+from formal.symbolic.algebra.spelling import spell
+from formal.symbolic.algebra.words import Words
+from formal.symbolic.derivative import NoDerivative
+from formal.symbolic.differential import differential
+
+_HIGHEST_ORDER = 12
+
+
+def dual(words: Words, form: Form, h: Expr) -> Matrix:
+    """The G with form = tr(G.T * h), for a form that is linear in the variable `h`. Raises `Stuck`."""
+    result, letter = Matrix(h.type.sizes, {}), words.letter("other", h)
+    for monomial, c in collect(form, h).items():
+        atom = Form({monomial: 1}).single
+        if atom and atom.kind == "sum":
+            i, high = fresh("i", INT), atom.data.ranges[0][1]
+            with words.within(between(1, i, high)):
+                inner = dual(words, summand(words, atom, i, high) or Form.of(atom), h).spelt()
+            result += words.matrix(build("sum", 1, high, inner, bound=(i,))).scaled(c)
+            continue
+        if atom and atom.expr.op == "sum_in":
+            whole = rename(atom.expr)
+            inner = dual(words, words.normal(whole.body), h).spelt()
+            result += words.matrix(rebuild(whole, (whole.args[0], inner))).scaled(c)
+            continue
+        if (
+            not atom
+            or atom.kind != "trace"
+            or [it for it in atom.data if h in it.expr.free] not in ([letter], [letter.T])
+        ):
+            raise Stuck
+        word = atom.data if letter.T in atom.data else transposed(atom.data)
+        place = word.index(letter.T)
+        result += words.of_terms(h.type.sizes, {word[place + 1 :] + word[:place]: c})
+    return result
+
+
+def linear_map(words: Words, image: Expr, h: Expr) -> Expr:
+    """The J with image = J * h, for a vector that is linear in the vector `h`. Raises `Stuck`."""
+    result, letter = Matrix((image.rows, h.rows), {}), words.letter("other", h)
+    for word, c in words.matrix(image):
+        if word[-1:] == (letter,) and not c.mentions(h) and all(h not in it.expr.free for it in word[:-1]):
+            result += Matrix(result.sizes, {word[:-1]: c})
+        elif all(h not in it.expr.free for it in word):
+            result += words.times(Matrix(image.type.sizes, {word: Form.of(1)}), words.transpose(dual(words, c, h)))
+        else:
+            raise Stuck
+    return result.spelt()
+
+
+def by_index(argument: Argument, e: Expr) -> Expr:
+    """An array by formula, with its general entry in normal form."""
+    e = rename(e)
+    entries = algebra_for(Entries, argument, e)
+    with suppress(Stuck), entries.within(*(between(1, k, n) for k, n in zip(e.bound, e.type.sizes, strict=True))):
+        return rebuild(e, (*e.args[:2], spell(entries.normal(e.body))))
+    return e
+
+
+def _read_off(argument: Argument, op: str, change: Expr, h: Expr) -> Expr:
+    with suppress(Stuck):
+        words = algebra_for(Words, argument, change)
+        return dual(words, words.normal(change), h).spelt() if op == "grad" else linear_map(words, change, h)
+
+    def along(i: Expr, j: Expr) -> Expr:
+        unit = array(
+            h.rows, h.columns, lambda k, l: ite(all_of(eq(k, i), eq(l, j)) if l is not ONE else eq(k, i), 1, 0)
+        )
+        return substitute(change, {h: unit})
+
+    if op == "grad":
+        return by_index(argument, array(h.rows, h.columns, along))
+    return by_index(argument, array(change.rows, h.rows, lambda i, j: entry(along(j, ONE), i)))
+
+
+@bounded
+def derivative(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """`grad` and `jacobian`, and `diff` of what involves arrays."""
+    e, argument = rename(term), Argument(goal, prove)
+    (x,), point = e.bound, e.args[0]
+    order = e.args[1].value if e.op == "diff" else 1
+    if order is None or not 0 <= order <= _HIGHEST_ORDER or x.type.kind == "complex":
+        return None
+    h, change, conditions = fresh("H" if x.type.is_array and not x.type.is_vector else "h", x.type), e.body, []
+    try:
+        for _ in range(int(order)):
+            change, condition = differential(change, x, h if x.type.is_array else ONE)
+            conditions.append(condition)
+    except NoDerivative:
+        return None
+    if order > 1 and any("defined" in condition.ops for condition in conditions):
+        return None
+    # The entries of x were independent while it moved; from here on, all that is known of the point may be used.
+    needed = (
+        definedness(point),
+        definedness(instantiate(e, point)),
+        *(substitute(it, {x: point}) for it in conditions),
+    )
+    if any(term in condition.args for condition in needed) or not all(map(argument.holds, needed)):
+        return None
+    change = substitute(change, {x: point})
+    if e.op == "diff":
+        argument.step("differentiate by the product and chain rules", eq(term, change))
+        return argument.closed_form("matrix calculus", change)
+    value = _read_off(argument, e.op, change, h)
+    argument.step(f"by the product and chain rules, the differential in a direction {h} is", change)
+    argument.step(f"collect the terms in {h}", eq(term, value))
+    return argument.closed_form("matrix calculus", value)

@@ -1,0 +1,175 @@
+"""Definite and invertible matrices, by how they are built."""
+
+from contextlib import suppress
+
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import add_all, array_type, between, build, entry, eq, le, lt, ne
+from formal.language.definedness import has, scope
+from formal.language.substitution import canonical, rename
+from formal.language.tree import INT, Expr, fresh
+from formal.methods.algebra.setting import algebra_for, bounded, substituted
+from formal.methods.argument import Argument
+from formal.symbolic.algebra.forms import Stuck
+from formal.symbolic.algebra.letters import Matrix
+from formal.symbolic.algebra.words import Words
+
+
+def _factors(e: Expr) -> list[Expr]:
+    if e.op == "matmul":
+        return _factors(e.args[0]) + _factors(e.args[1])
+    if e.op == "transpose" and e.body.op in ("matmul", "transpose"):
+        return [it.body if it.op == "transpose" else it.T for it in reversed(_factors(e.body))]
+    return [e]
+
+
+class Closure:
+    """Rules for a matrix that is defined. `strict` asks for positive definite, and else semidefinite will do."""
+
+    def __init__(self, argument: Argument) -> None:
+        self.argument = argument
+        self.where: tuple[Expr, ...] = ()
+
+    def holds(self, condition: Expr) -> bool:
+        return self.argument.holds(condition, *self.where)
+
+    def _assumed(self, op: str, e: Expr) -> bool:
+        facts = (*self.argument.goal.facts, *self.where)
+        return any(fact.op == op and canonical(fact.body) is canonical(e) for fact in facts)
+
+    def _sign(self, c: Expr, strict: bool) -> bool:
+        return self.holds((lt if strict else le)(0, c))
+
+    def _throughout(self, region: Expr, e: Expr, strict: bool) -> bool:
+        before = self.where
+        try:
+            self.where = (*before, region)
+            return self.definite(e, strict) if e.type.is_array else self._sign(e, strict)
+        finally:
+            self.where = before
+
+    def definite(self, e: Expr, strict: bool) -> bool:
+        if (
+            has(e, "spd" if strict else "psd")
+            or self._assumed("is_spd", e)
+            or (not strict and self._assumed("is_psd", e))
+        ):
+            return True
+        return self._built(e, strict) or (strict and self._nonzero_determinant(e) and self.definite(e, False))
+
+    def _nonzero_determinant(self, e: Expr) -> bool:
+        determinant = build("det", e)
+        return any(it in self.argument.goal.facts for it in (ne(determinant, 0), lt(0, determinant)))
+
+    def _built(self, e: Expr, strict: bool) -> bool:
+        op, args = e.op, e.args
+        if op in ("eye", "zeros", "ones"):
+            return op == "eye" or not strict
+        if op == "add":
+            return all(self.definite(it, False) for it in args) and (
+                not strict or any(self.definite(it, True) for it in args)
+            )
+        if op == "scale":
+            return self.definite(args[1], strict) and self._sign(args[0], strict)
+        if op in ("transpose", "inv", "sqrtm", "matpow"):
+            return (op == "sqrtm" and not strict) or self.definite(args[0], strict and op != "inv")
+        if op == "kron":
+            return all(it.type.is_square and self.definite(it, strict) for it in args)
+        if op == "expm":
+            return self.holds(eq(e.body.T, e.body))
+        if op == "diag":
+            i = fresh("i", INT)
+            return self._throughout(between(1, i, e.rows), entry(e.body, i), strict)
+        if op in ("sum", "sum_in"):
+            e = rename(e)
+            nonempty = le(*args[:2]) if op == "sum" else ne(args[0], build("minus", args[0], args[0]))
+            return self._throughout(scope(e), e.body, strict) and (not strict or self.holds(nonempty))
+        return op == "matmul" and self._congruent(_factors(e), strict)
+
+    def _congruent(self, factors: list[Expr], strict: bool) -> bool:
+        """B.T * C * B is as definite as C is, if B loses no direction."""
+        for place, factor in enumerate(factors):
+            if factor.op == "scale":
+                rest = [*factors[:place], *_factors(factor.body), *factors[place + 1 :]]
+                return self._sign(factor.args[0], strict) and self._congruent(rest, strict)
+        if len(factors) < 2:
+            return not factors or self.definite(factors[0], strict)
+        first, *middle, last = factors
+        if first.type.sizes != last.type.sizes[::-1]:
+            return False
+        mirrored = first is last.T or last is first.T or self.holds(eq(first, last.T))
+        return mirrored and (not strict or self.invertible(last)) and self._congruent(middle, strict)
+
+    def invertible(self, e: Expr) -> bool:
+        if not e.type.is_square:
+            return False
+        if has(e, "invertible") or e.op in ("eye", "inv", "expm") or self._nonzero_determinant(e):
+            return True
+        if e.op in ("transpose", "neg", "matpow") and self.invertible(e.args[0]):
+            return True
+        if e.op in ("matmul", "kron") and all(map(self.invertible, e.args)):
+            return True
+        if e.op == "scale" and self.invertible(e.body) and self.holds(ne(e.args[0], 0)):
+            return True
+        return self.definite(e, True)
+
+
+@bounded
+def by_closure(goal: Goal, prove: Prove) -> Proof | None:
+    argument, statement = Argument(goal, prove), goal.statement
+    closure = Closure(argument)
+    if statement.op in ("is_psd", "is_spd"):
+        strict = statement.op == "is_spd"
+        if closure.definite(statement.body, strict) or _once_expanded(argument, statement.body, strict):
+            argument.step(
+                "sums, positive multiples, inverses and congruences of definite matrices are definite", statement
+            )
+            return argument.proof("definite matrices")
+        return None
+    zero, determinant = statement.args[0].args[::-1] if statement.op == "not" else statement.args
+    if zero.value != 0 or determinant.op != "det":
+        return None
+    if statement.op == "not" and closure.invertible(determinant.body):
+        argument.step("it is built from invertible and positive definite matrices", statement)
+    elif statement.op != "not" and closure.definite(determinant.body, statement.op == "lt"):
+        argument.step("it is the determinant of a definite matrix", statement)
+    else:
+        return None
+    return argument.proof("definite matrices")
+
+
+def _once_expanded(argument: Argument, e: Expr, strict: bool) -> bool:
+    """Whether the normal form, perhaps less a matrix that is assumed definite, is plainly definite."""
+    words, closure = algebra_for(Words, argument, e), Closure(argument)
+    assumed = [
+        fact for fact in argument.goal.facts if fact.op in ("is_psd", "is_spd") and fact.body.type.base == e.type.base
+    ]
+    for parts in ((), *((fact,) for fact in assumed), *([tuple(assumed)] if assumed[1:] else [])):
+        with suppress(Stuck):
+            rest = words.matrix(e)
+            for fact in parts:
+                rest -= words.matrix(fact.body)
+            rest, enough = words.lowest(rest), any(fact.op == "is_spd" for fact in parts)
+            terms = [Matrix(rest.sizes, {word: c}).spelt() for word, c in rest] or [rest.spelt()]
+            if closure.definite(add_all(terms), strict and not enough):
+                argument.step("expand", eq(e, add_all((*terms, *(fact.body for fact in parts)))))
+                return True
+    return False
+
+
+@bounded
+def by_quadratic_form(goal: Goal, prove: Prove) -> Proof | None:
+    """The definition: symmetric, with a quadratic form that is not negative, or positive away from 0."""
+    argument = substituted(Argument(goal, prove))
+    a, strict = argument.goal.statement.body, goal.statement.op == "is_spd"
+    x = fresh("v", array_type(a.rows))
+    form = entry(x.T * a * x)
+    if not argument.shows(eq(a.T, a)):
+        return None
+    argument.step(f"for every vector {x}")
+    if not strict:
+        shown = argument.shows(le(0, form))
+    else:
+        shown = argument.holds(ne(build("det", a), 0)) and argument.shows(le(0, form))
+        shown = shown or argument.shows(lt(0, form), lt(0, entry(x.T * x)))
+    return argument.proof("quadratic form") if shown else None

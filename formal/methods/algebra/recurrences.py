@@ -1,0 +1,134 @@
+"""First-order linear recurrences in closed form.
+
+If h(t) = A(t) h(t - 1) + b(t), then h(T) = A(T)...A(1) h(0) + the sum over j of A(T)...A(j + 1) b(j), by induction. A(t) may
+be a number, a matrix on either side, or a factor for each entry; it and b(t) may hold other recurrences.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace as changed
+
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import apply, array, build, entry, eq, le, over, zero_like
+from formal.language.definedness import definedness
+from formal.language.sizes import size
+from formal.language.substitution import canonical, replace, substitute, transform, unroll
+from formal.language.tree import ONE, Expr, fresh, num, subterms
+from formal.methods.algebra.calculus import linear_map
+from formal.methods.algebra.setting import algebra_for, bounded
+from formal.methods.argument import Argument
+from formal.symbolic.algebra.entries import Entries, general_index
+from formal.symbolic.algebra.forms import Form, Stuck, collect
+from formal.symbolic.algebra.letters import Matrix
+from formal.symbolic.algebra.spelling import spell
+from formal.symbolic.algebra.sums import with_tidy_indices
+from formal.symbolic.algebra.words import Words
+
+# (first, last, y): what the steps from first to last make of y, if nothing is added on the way.
+Carry = Callable[[Expr, Expr, Expr], Expr]
+
+
+def _at(e: Expr, t: Expr) -> Callable[[Expr], Expr]:
+    return lambda k: substitute(e, {t: k})
+
+
+def _carries(argument: Argument, step: Expr, y: Expr, t: Expr) -> Iterator[Carry]:
+    """Guesses at the part of a step that is linear in the old state y."""
+    linear = step - substitute(step, {y: zero_like(y.type)})
+    if not y.type.is_array:
+        entries = algebra_for(Entries, argument, linear)
+        factor = spell(entries.cancel(entries.normal(substitute(linear, {y: ONE}))))
+        yield lambda first, last, it: over("prod", first, last, _at(factor, t)) * it
+        return
+    with suppress(Stuck):
+        words = algebra_for(Words, argument, linear)
+        letter, image = words.letter("other", y), words.matrix(linear)
+        if set(image.terms) <= {(letter,)}:
+            factor = spell(image.terms.get((letter,), Form.of(0)))
+            yield lambda first, last, it: over("prod", first, last, _at(factor, t)) * it
+        elif not y.type.is_vector and all(word[:1] == (letter,) for word in image.terms):
+            right = Matrix((y.columns, y.columns), {word[1:]: c for word, c in image}).spelt()
+            yield lambda first, last, it: it * over("prod", first, last, _at(right, t))
+        else:
+            rows = {word[:-1]: c for word, c in image if word[-1:] == (letter,)}
+            left = linear_map(words, linear, y) if y.type.is_vector else Matrix((y.rows, y.rows), rows).spelt()
+            yield lambda first, last, it: over("prod", first, last, lambda k: _at(left, t)(first + last - k)) * it
+    i, j, region = general_index(y)
+    entries = algebra_for(Entries, argument, linear)
+    with entries.within(region):
+        gate = spell(sum(collect(entries.normal(entry(linear, i, j)), y).values(), Form.of(0)))
+
+    def entrywise(first: Expr, last: Expr, it: Expr) -> Expr:
+        def element(k: Expr, l: Expr) -> Expr:
+            here = substitute(gate, {old: new for old, new in ((i, k), (j, l)) if old is not ONE})
+            return over("prod", first, last, _at(here, t)) * entry(it, k, l)
+
+        return array(*y.type.sizes, element)
+
+    yield entrywise
+
+
+def _solution(argument: Argument, rec: Expr) -> Expr | None:
+    """A function that equals `rec` wherever that is defined."""
+    parameters = [fresh(it.name, it.type) for it in rec.args[rec.data].bound]
+    if (
+        len(parameters) != 1
+        or parameters[0].type.refinement not in ("nat", "dim")
+        or rec.type.parts[-1].kind not in ("real", "int", "array")
+    ):
+        return None
+    (t,), start = parameters, num(int(parameters[0].type.refinement == "dim"))
+    body = with_tidy_indices(unroll(apply(rec, t)))
+    if body.op != "if":
+        return None
+    later = le(start + 1, t)
+    inside = Argument(argument.goal.assuming(later), argument.prove)
+    if argument.holds(substitute(body.args[0], {t: start})) and inside.holds(build("not", body.args[0])):
+        first, step = body.args[1:]
+    elif argument.holds(build("not", substitute(body.args[0], {t: start}))) and inside.holds(body.args[0]):
+        step, first = body.args[1:]
+    else:
+        return None
+    y = fresh("y", rec.type.parts[-1].base)
+    step = replace(step, {apply(rec, size(t - 1)): y})
+    if any(it.op == "apply" and it.args[0] is rec for it in subterms(step)):
+        return None
+    inside = Argument(inside.goal.assuming(definedness(step)), argument.prove)
+    added = substitute(step, {y: zero_like(y.type)})
+    for carry in _carries(inside, step, y, t):
+        if _is_linear(carry, y, t) and inside.holds(eq(step, carry(t, t, y) + added)):
+            argument.include(inside.proof(""))
+            terms = over("sum", size(start + 1), t, lambda j: carry(j + 1, t, _at(added, t)(j)), "j")  # noqa: B023
+            return build("fun", carry(size(start + 1), t, substitute(first, {t: start})) + terms, bound=(t,))
+    return None
+
+
+def _is_linear(carry: Carry, y: Expr, t: Expr) -> bool:
+    return y not in carry(t, t, fresh("z", y.type)).free
+
+
+@bounded
+def by_solving(goal: Goal, prove: Prove) -> Proof | None:
+    argument = Argument(goal, prove)
+    statement, tried = goal.statement, set()
+    while waiting := [
+        it
+        for it in subterms(statement)
+        if it.op == "rec" and canonical(it) not in tried and it.free <= {*goal.variables}
+    ]:
+        rec = waiting[0]
+        tried.add(canonical(rec))
+        with suppress(Stuck):
+            if function := _solution(argument, rec):
+                (t,) = function.bound
+                argument.step("the recurrence is linear, so by induction", eq(apply(rec, t), function.body))
+
+                def solved(e: Expr, rec: Expr = rec, function: Expr = function) -> Expr:
+                    called = e.op == "apply" and e.args[0].op == "rec" and canonical(e.args[0]) is canonical(rec)
+                    return substitute(function.body, {function.bound[0]: e.args[1]}) if called else e
+
+                statement = transform(statement, solved)
+    if statement is goal.statement:
+        return None
+    return argument.proof("linear recurrence") if argument.uses(prove(changed(goal, statement=statement))) else None

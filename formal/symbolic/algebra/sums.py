@@ -1,0 +1,479 @@
+"""Sums and products of symbolic length.
+
+A sum is linear, so only sums of monomials are atoms. Each runs from 1: the sum from a to b is F(b) - F(a - 1), and
+F(t + 1) is F(t) + f(t + 1), which gives splitting, shifting and telescoping at once. Nested sums are one atom over several
+indices, labelled canonically, which lets their order change. F may read f where that is undefined; any value will do
+there, since it cancels.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import groupby, permutations
+from itertools import product as choices
+from math import comb, factorial, prod
+from typing import NamedTuple
+
+from formal.language.build import between, build, le, rebuild
+from formal.language.definedness import definedness, scope
+from formal.language.sizes import polynomial, size
+from formal.language.substitution import canonical, instantiate, rename, substitute, transform
+from formal.language.tree import INT, ONE, TRUE, ZERO, Expr, fresh, subterms, var
+from formal.symbolic.algebra.forms import (
+    INDICATORS,
+    ONE_FORM,
+    ZERO_FORM,
+    Atom,
+    Form,
+    Monomial,
+    Stuck,
+    collect,
+    product,
+    rank,
+    term,
+    total,
+)
+from formal.symbolic.algebra.scalars import Scalars
+from formal.symbolic.algebra.spelling import spell, spell_term
+
+MOST_TERMS = 200
+_MOST_PEELED = 4
+_MOST_LABELLINGS = 120
+_BLANK = var("blank#", INT)
+
+Ranges = tuple[tuple[Expr, Expr], ...]  # each index, which runs from 1, with its upper bound; outermost first
+
+
+class Network(NamedTuple):
+    """What a `sum` atom adds up."""
+
+    ranges: Ranges
+    body: Monomial
+    level: int  # its indices are named after this, which exceeds the level of every sum inside it
+
+
+def offset(n: Expr) -> int:
+    """The constant term of an integer."""
+    return polynomial(n).get((), 0)
+
+
+def solved(gap: Expr, i: Expr) -> tuple[int, Expr] | None:
+    """(s, u) if the integer `gap` is s * (i - u), with s = ±1 and u free of i."""
+    sign = polynomial(gap).get((i,), 0)
+    root = size(i - sign * gap)
+    return (sign, root) if abs(sign) == 1 and i not in root.free else None
+
+
+def _level(index: Expr) -> int:
+    level, dot, _ = index.name.partition("#")[2].partition(".")
+    return int(level) if dot and index.name.startswith("k#") else 0
+
+
+def _in_range(ranges: Ranges) -> tuple[Expr, ...]:
+    return tuple(between(1, i, high) for i, high in ranges)
+
+
+def _power_sum(k: int, n: Form) -> Form:
+    """1^k + ... + n^k."""
+    lower = total(_power_sum(j, n) * comb(k + 1, j) for j in range(k))
+    return ((n + 1) ** (k + 1) - 1 - lower) * Fraction(1, k + 1)
+
+
+def _is_partial(monomial: Monomial) -> bool:
+    """Whether a monomial may be undefined, other than for want of an entry."""
+    if definedness(spell_term(monomial)) is TRUE:
+        return False
+    return any(
+        k < 0 or k.denominator > 1 or atom.expr.op not in ("var", "entry", "apply", "sum") for atom, k in monomial
+    )
+
+
+class Sums(Scalars):
+    def bounds(self, e: Expr) -> tuple[Expr, Expr, list[Expr], list[Expr]]:
+        """The range of a sum or product, less the indices before 1 and past a plain upper bound, and those indices."""
+        low, high = self.tidy(e.args[0]), self.tidy(e.args[1])
+        count = size(high - low + 1).value
+        if count is not None and count <= MOST_TERMS:
+            return ONE, ZERO, [size(low + k) for k in range(int(count))], []
+        first: list[Expr] = []
+        last: list[Expr] = []
+        while high.free and 0 < offset(high) <= _MOST_PEELED and self.ordered(low, high):
+            last.insert(0, high)
+            high = size(high - 1)
+        while e.op != "sum" or e.type.is_array:
+            if not (-_MOST_PEELED <= offset(low) < 1 and self.ordered(low, high)):
+                break
+            first.append(low)
+            low = size(low + 1)
+        return (ONE, ZERO, first, last) if self.ordered(high + 1, low) else (low, high, first, last)
+
+    def body(self, e: Expr, low: Expr, high: Expr) -> tuple[Expr, Form]:
+        i = fresh(e.bound[0].name, INT)
+        with self.within(between(low, i, high), guarded=not self.ordered(low, high)):
+            return i, self.normal(instantiate(e, i))
+
+    def _of_sum(self, e: Expr) -> Form:
+        low, high, first, last = self.bounds(e)
+        ends = total(self.normal(instantiate(e, k)) for k in (*first, *last))
+        if (low, high) == (ONE, ZERO):
+            return ends
+        i, form = self.body(e, low, high)
+        return ends + self.summed(form, i, low, high)
+
+    def summed(self, form: Form, i: Expr, low: Expr, high: Expr) -> Form:
+        """The sum of a form that is valid for `i` in this range."""
+        parts = []
+        nonempty = self.ordered(low, high)
+        for monomial, coefficient in collect(self._reduced(form, i, low, high), i).items():
+            value = self._sum(monomial, i, low, high)
+            if not nonempty and any(_is_partial(free) for free, _ in coefficient):
+                value *= self.truth(le(low, high))
+            parts.append(coefficient * value)
+        return total(parts)
+
+    def _reduced(self, form: Form, i: Expr, low: Expr, high: Expr) -> Form:
+        if any(atom.kind in INDICATORS for atom in form.atoms):
+            return form
+        try:
+            with self.within(between(low, i, high)):
+                lowest = self.cancel(form)
+        except Stuck:
+            return form
+        return lowest if len(lowest) < len(form) else form
+
+    def _sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
+        """The sum of a monomial, each of whose factors mentions `i`."""
+        for kind in ("delta", "step"):
+            for atom, _ in monomial:
+                found = atom.kind == kind and solved(atom.data.args[1] - atom.data.args[0], i)
+                if found:
+                    rest = tuple(power for power in monomial if power[0] is not atom)
+                    return (
+                        self._at(rest, i, low, high, found[1])
+                        if kind == "delta"
+                        else self._narrowed(rest, i, low, high, *found)
+                    )
+        if self.ordered(high + 1, low):
+            return ZERO_FORM
+        if not self.ordered(low, high + 1):
+            with self.within(le(low, high), guarded=True):
+                value = self._sum(monomial, i, low, high)
+            return self.truth(le(low, high)) * value
+        count = size(high - low + 1).value
+        if count is not None and count <= _MOST_PEELED:
+            return total(self.moved(monomial, {i: size(low + k)}) for k in range(int(count)))
+        if all(atom.expr is i and k.denominator == 1 and 0 < k < 16 for atom, k in monomial):
+            k = int(monomial[0][1]) if monomial else 0
+            return _power_sum(k, self.normal(high)) - _power_sum(k, self.normal(low) - 1)
+        return self.irreducible_sum(monomial, i, low, high)
+
+    def _at(self, monomial: Monomial, i: Expr, low: Expr, high: Expr, point: Expr) -> Form:
+        flag = self.truth(between(low, point, high))
+        with self.within(between(low, point, high), guarded=flag != ONE_FORM):
+            return flag and flag * self.moved(monomial, {i: point})
+
+    def _narrowed(self, monomial: Monomial, i: Expr, low: Expr, high: Expr, sign: int, root: Expr) -> Form:
+        """The sum over the indices with sign * (i - root) > 0."""
+        edge = size(root + sign)
+        binding = le(low, edge) if sign > 0 else le(edge, high)
+        parts = []
+        for condition, ends in (
+            (binding, (edge, high) if sign > 0 else (low, edge)),
+            (build("not", binding), (low, high)),
+        ):
+            flag = self.truth(condition)
+            if flag:
+                with self.within(*(() if flag == ONE_FORM else (condition,)), guarded=flag != ONE_FORM):
+                    parts.append(flag * self._again(monomial, i, i, *ends))
+        return total(parts)
+
+    def _again(self, monomial: Monomial, i: Expr, value: Expr, low: Expr, high: Expr) -> Form:
+        """The sum over `i` in a new range of the monomial at `value`, which may simplify there."""
+        j = fresh(i.name, INT)
+        with self.within(between(low, j, high), guarded=not self.ordered(low, high)):
+            form = self.moved(monomial, {i: substitute(value, {i: j})})
+        return self.summed(form, j, low, high)
+
+    def irreducible_sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
+        sign, root = self._origin(monomial, i, between(low, i, high))
+        j = fresh(i.name, INT)
+        ends = (size(low - root), size(high - root)) if sign > 0 else (size(root - high), size(root - low))
+        # The first choice of index is the canonical one. The second starts at 1, and so reads nothing outside the range.
+        for value, (first, last) in ((root + sign * j, ends), (low + j - 1, (ONE, size(high - low + 1)))):
+            try:
+                with self.within(between(first, j, last), guarded=not self.ordered(low, high)):
+                    form = self.moved(monomial, {i: size(value)})
+                parts = collect(form, j).items()
+                return total(c * (self._prefix(m, j, last) - self._prefix(m, j, size(first - 1))) for m, c in parts)
+            except Stuck:
+                continue
+        return self.named(canonical(build("sum", low, high, spell_term(monomial), bound=(i,))))
+
+    def _origin(self, monomial: Monomial, i: Expr, region: Expr) -> tuple[int, Expr]:
+        """(s, u) such that putting u + s * j for i gives the one monomial that stands for all shifts of this one."""
+        found: dict[tuple[int, Expr], None] = {}
+        for atom, _ in monomial:
+            for node in subterms(atom.expr):
+                places = (
+                    node.args[1:]
+                    if node.op in ("entry", "apply")
+                    else node.args[:2]
+                    if node.op in ("sum", "prod")
+                    else ()
+                )
+                for place in (
+                    it for it in places if it.type.kind == "int" and i in it.free and it.free <= atom.expr.free
+                ):
+                    found.update(dict.fromkeys(filter(None, [solved(place, i)])))
+                    if node.bound:
+                        # A running sum may have given up its last term, which hides a shift by one.
+                        found.update(dict.fromkeys(filter(None, [solved(place + 1, i), solved(place - 1, i)])))
+        if len(found) < 2:
+            return next(iter(found), (1, ZERO))
+        ranked = []
+        mark = var(f"marked#{len(self.where)}", INT)
+        for position, (sign, root) in enumerate(found):
+            try:
+                with self.within(substitute(region, {i: size(root + sign * mark)}), guarded=True):
+                    form = self.moved(monomial, {i: size(root + sign * mark)})
+                ranked.append(((len(form), sum(len(m) for m, _ in form), sorted(rank(m) for m, _ in form)), position))
+            except Stuck:
+                continue
+        return list(found)[min(ranked)[1]] if ranked else (1, ZERO)
+
+    def _prefix(self, monomial: Monomial, i: Expr, high: Expr) -> Form:
+        """F(high), where F(0) = 0 and F(k) - F(k - 1) is the monomial at k."""
+        if not monomial:
+            return self.normal(high)
+        shift = offset(high)
+        plain = size(high - shift)
+        if abs(shift) > (MOST_TERMS if plain is ZERO else _MOST_PEELED) or not self.ordered(ZERO, plain):
+            if not self.ordered(ZERO, high):
+                raise Stuck
+            shift, plain = 0, high
+        with self.within(guarded=True):
+            ends = total(
+                self.moved(monomial, {i: size(plain + k)}) for k in range(min(shift, 0) + 1, max(shift, 0) + 1)
+            )
+        return (ZERO_FORM if plain is ZERO else self._network(monomial, i, plain)) + (ends if shift > 0 else -ends)
+
+    def opened(self, atom: Atom) -> tuple[Ranges, Form]:
+        """The ranges and the body of a `sum` atom, with fresh indices."""
+        values = {i: fresh("j", INT) for i, _ in atom.data.ranges}
+        ranges = tuple((values[i], substitute(high, values)) for i, high in atom.data.ranges)
+        with self.within(*_in_range(ranges), guarded=True):
+            return ranges, self.moved(atom.data.body, values)
+
+    def over(self, form: Form, ranges: Ranges) -> Form:
+        for depth in reversed(range(len(ranges))):
+            with self.within(*_in_range(ranges[:depth])):
+                form = self.summed(form, ranges[depth][0], ONE, ranges[depth][1])
+        return form
+
+    def _network(self, monomial: Monomial, i: Expr, high: Expr) -> Form:
+        inner: Ranges = ()
+        factors = []
+        with self.within(between(1, i, high)):
+            for atom, k in monomial:
+                nested = atom.kind == "sum" and k.denominator == 1 and 0 < k <= 4
+                for ranges, body in (self.opened(atom) for _ in range(int(k) if nested else 0)):
+                    inner += ranges
+                    factors.append(body)
+                factors += [] if nested else [term(1, {atom: k})]
+        whole = product(factors)
+        if len(whole) != 1:
+            return self._labelled(monomial, ((i, high),))
+        ((joined, c),) = whole
+        if inner and not any(i in bound.free for _, bound in inner):
+            # Summing over the outer index first may cancel against a denominator, or meet a fact.
+            ((dependent, rest),) = collect(whole, i).items()
+            with self.within(*_in_range(inner)):
+                closed = self._sum(dependent, i, ONE, high)
+            atom = closed.single
+            if not atom or atom.kind != "sum" or any(other is atom and k < 0 for other, k in joined):
+                return self.over(closed * rest, inner)
+        return self._labelled(joined, ((i, high), *inner)) * c
+
+    def _labelled(self, monomial: Monomial, ranges: Ranges) -> Form:
+        """The atom for a sum, whatever its indices are called and in whichever order they come."""
+        e = spell_term(monomial)
+        inner = [_level(x) for node in subterms(e) for x in node.bound]
+        level = 1 + max(inner, default=0)
+        while any(_level(x) == level for part in (e, *self.where, *(high for _, high in ranges)) for x in part.free):
+            level += 1
+        names = [var(f"k#{level}.{k}", INT) for k in range(len(ranges))]
+        options = []
+        for order in self._orders(monomial, ranges):
+            values = {i: name for (i, _), name in zip(order, names, strict=True)}
+            named = tuple((values[i], size(substitute(high, values))) for i, high in order)
+            with self.within(*_in_range(named), guarded=True):
+                form = self.moved(monomial, values)
+            options.append(
+                (sorted((rank(m), c) for m, c in form), [str(high) for _, high in named], len(options), named, form)
+            )
+        *_, named, form = min(options)
+
+        def atom(body: Monomial) -> Form:
+            def expr() -> Expr:
+                e = spell_term(body)
+                for i, high in reversed(named):
+                    e = build("sum", 1, high, e, bound=(i,))
+                return e
+
+            return self.value(self.atom("sum", (named, body), expr, data=Network(named, body, level)))
+
+        return total(c * atom(body) for body, c in collect(form, *names).items())
+
+    def _orders(self, monomial: Monomial, ranges: Ranges) -> Iterator[Ranges]:
+        """The orders of the indices that agree with what can be told of each without naming the others."""
+        if len(ranges) == 1:
+            yield ranges
+            return
+        depth: dict[Expr, int] = {}
+        for i, high in ranges:
+            depth[i] = 1 + max((depth[j] for j in depth if j in high.free), default=0)
+
+        def colour(pair: tuple[Expr, Expr]) -> tuple[int, str, list[tuple[str, Fraction | int]]]:
+            blanks = dict.fromkeys(depth, _BLANK)
+            shapes = [(_shape(atom, pair[0]), k) for atom, k in monomial if pair[0] in atom.expr.free]
+            return depth[pair[0]], str(substitute(pair[1], blanks)), sorted(shapes)
+
+        classes = [list(members) for _, members in groupby(sorted(ranges, key=colour), key=colour)]
+        if prod(factorial(len(members)) for members in classes) > _MOST_LABELLINGS:
+            yield tuple(pair for members in classes for pair in members)
+            return
+        for choice in choices(*map(permutations, classes)):
+            yield tuple(pair for members in choice for pair in members)
+
+    def evident(self, atom: Atom) -> int | None:
+        if atom.kind != "sum":
+            return super().evident(atom)
+        sign = self.evident_sign(Form({atom.data.body: 1}))
+        ranges = atom.data.ranges
+        for depth, (_, high) in enumerate(ranges if sign else ()):
+            with self.within(*_in_range(ranges[:depth])):
+                sign = sign if self.ordered(ONE, high) else 0
+        return sign
+
+    # Products, extremes, and sums over sets
+
+    def _of_prod(self, e: Expr) -> Form:
+        e = aligned(rename(e))[0]
+        low, high, first, last = self.bounds(e)
+        ends = product(self.normal(instantiate(e, k)) for k in (*first, *last))
+        if (low, high) == (ONE, ZERO):
+            return ends
+        i, form = self.body(e, low, high)
+        if not self.ordered(low, high + 1):
+            self.splits[le(low, high)] = None
+            return ends * self.named(canonical(build("prod", low, high, spell(form), bound=(i,))))
+        return ends * self._product(form, build("prod", low, high, i, bound=(i,)), self.normal(high - low + 1))
+
+    def _product(self, form: Form, binder: Expr, count: Form) -> Form:
+        """The product of `form` over the range or set of `binder`, which has `count` members."""
+        (i,), parts = binder.bound, []
+        nonempty = binder.op == "prod" and self.ordered(*binder.args[:2])
+        with self.within(scope(binder), guarded=not nonempty):
+            c, powers = self.factors(form) if form and not any(it.kind in INDICATORS for it in form.atoms) else (0, {})
+            if not c:
+                return self.named(canonical(rebuild(binder, (*binder.args[:-1], spell(form)))))
+            fixed = term(c, {atom: k for atom, k in powers.items() if i not in atom.expr.free})
+            moving = {atom: k for atom, k in powers.items() if i in atom.expr.free}
+            positive = [
+                it for it in moving if it.real and (self.evident(it) == 1 or self.holds(build("lt", 0, it.expr)))
+            ]
+            exponent = total(self._log(atom) * moving.pop(atom) for atom in positive)
+        if not nonempty and any(_is_partial(monomial) for monomial, _ in fixed):
+            self.splits[build("lt", 0, spell(count))] = None
+            return self.named(canonical(rebuild(binder, (*binder.args[:-1], spell(form)))))
+        for atom, k in moving.items():
+            whole = k.denominator == 1
+            body = atom.expr if whole else spell_term(((atom, k),))
+            parts.append(
+                self.power(self.named(canonical(rebuild(binder, (*binder.args[:-1], body)))), k if whole else 1)
+            )
+        logs = self.summed(exponent, i, *binder.args[:2]) if binder.op == "prod" else self.set_sum(exponent, binder)
+        return product((self._to_integer(fixed, count), self.exp(logs), *parts))
+
+    def _of_prod_in(self, e: Expr) -> Form:
+        e = rename(e)
+        with self.within(scope(e), guarded=True):
+            form = self.normal(e.body)
+        return self._product(form, e, self.normal(build("card", e.args[0])))
+
+    def _of_sum_in(self, e: Expr) -> Form:
+        e = rename(e)
+        with self.within(scope(e), guarded=True):
+            form = self.normal(e.body)
+        return self.set_sum(form, e)
+
+    _of_sum_subsets = _of_sum_in
+
+    def set_sum(self, form: Form, binder: Expr) -> Form:
+        (x,), members = binder.bound, binder.args[0]
+        op, card = "sum_subsets" if binder.op == "sum_subsets" else "sum_in", build("card", members)
+        parts = []
+        for monomial, coefficient in collect(form, x).items():
+            if op == "sum_in" and any(_is_partial(free) for free, _ in coefficient):
+                coefficient *= self.truth(build("lt", 0, card))
+            size_of = self.normal(card if op == "sum_in" else 2**card)
+            whole = build(op, members, ordered_term(monomial, x), bound=(x,))
+            parts.append(coefficient * (self.set_atom(monomial, whole) if monomial else size_of))
+        return total(parts)
+
+    def set_atom(self, monomial: Monomial, whole: Expr) -> Form:
+        return self.named(canonical(whole))
+
+    def _of_max_over(self, e: Expr) -> Form:
+        low, high = self.tidy(e.args[0]), self.tidy(e.args[1])
+        pair = e.op[:3]
+        if low is high:
+            return self.normal(instantiate(e, low))
+        count = size(high - low).value
+        if ((count is not None and 0 < count < 12) or 0 < offset(high) <= _MOST_PEELED) and self.ordered(low + 1, high):
+            return self.normal(build(pair, rebuild(e, (low, size(high - 1), e.body)), instantiate(e, high)))
+        i, form = self.body(e, low, high)
+        fixed = collect(form, i).get((), ZERO_FORM)
+        rest = (form - fixed) * (1 if pair == "max" else -1)
+        if not rest:
+            return fixed
+        largest = self.named(canonical(build("max_over", low, high, spell(rest), bound=(i,))))
+        return fixed + (largest if pair == "max" else -largest)
+
+    _of_min_over = _of_max_over
+
+
+def ordered_term(monomial: Monomial, *bound: Expr) -> Expr:
+    """A monomial, with its factors in an order that does not depend on what its bound variables are called."""
+    mark = {x: var(f"marked{k}", x.type) for k, x in enumerate(bound)}
+    return spell_term(tuple(sorted(monomial, key=lambda power: str(substitute(power[0].expr, mark)))))
+
+
+def _shape(atom: Atom, i: Expr) -> str:
+    """What an atom is, and for an entry of an unsymmetric array where `i` stands in it."""
+    e = atom.expr
+    if e.op not in ("entry", "apply") or e.args[0].op != "var":
+        return atom.kind
+    places = [] if e.args[0].type.refinement else [i in arg.free for arg in e.args[1:]]
+    return f"{e.args[0].name}{places}"
+
+
+def aligned(e: Expr) -> tuple[Expr, int]:
+    """A product indexed so that the first family or vector in it is read at the index itself, and -1 if that reverses it."""
+    (i,) = e.bound
+    places = (
+        it
+        for node in subterms(e.body)
+        if node.op in ("entry", "apply")
+        for it in node.args[1:]
+        if it.type.kind == "int"
+    )
+    found = next((root for it in places if it.free <= e.body.free and (root := solved(it, i))), None)
+    if e.op != "prod" or not found or found == (1, ZERO):
+        return e, 1
+    sign, root = found
+    ends = (e.args[0] - root, e.args[1] - root) if sign > 0 else (root - e.args[1], root - e.args[0])
+    return rebuild(e, (*map(size, ends), with_tidy_indices(substitute(e.body, {i: root + sign * i})))), sign
+
+
+def with_tidy_indices(e: Expr) -> Expr:
+    return transform(e, lambda node: size(node) if node.type.kind == "int" and node.op in ("add", "sub") else node)
