@@ -184,6 +184,9 @@ class Expr:
     def __pow__(self, other: Operand) -> Expr:
         return _node("matpow" if self.type.is_array else "pow", self, other)
 
+    def __rpow__(self, other: Operand) -> Expr:
+        return _node("pow", other, self)
+
     def __neg__(self) -> Expr:
         return num(-self.data) if self.op == "num" else _node("neg", self)
 
