@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import product
+from math import prod
 
 from formal.language import operations
 from formal.language.build import (
@@ -22,7 +24,7 @@ from formal.language.build import (
     over,
     rebuild,
 )
-from formal.language.sizes import at_least
+from formal.language.sizes import at_least, polynomial
 from formal.language.substitution import instantiate, rename
 from formal.language.tree import FALSE, INT, ONE, TRUE, Expr, Operand, Type, conjuncts, fresh, num
 
@@ -152,7 +154,18 @@ def _ordered(low: Operand, high: Expr) -> Expr:
 def _whole(x: Expr) -> Expr:
     if x.type.kind == "int" or x.op == "num":
         return TRUE if x.type.kind == "int" else FALSE
-    return eq(build("floor", x), x)
+    return TRUE if _is_whole_polynomial(x) else eq(build("floor", x), x)
+
+
+def _is_whole_polynomial(x: Expr) -> bool:
+    """Such as n (n + 1) / 2: a polynomial in integers, over a small literal that divides it at each residue."""
+    if x.op != "div" or x.args[0].type.kind != "int" or x.args[1].value not in range(1, 31) or len(x.free) > 2:
+        return False
+    modulus, terms, ns = int(x.args[1].data), polynomial(x.args[0]), list(x.free)
+    if any(atom.op != "var" for monomial in terms for atom in monomial):
+        return False
+    points = (dict(zip(ns, point, strict=True)) for point in product(range(modulus), repeat=len(ns)))
+    return all(sum(c * prod(map(at.__getitem__, m)) for m, c in terms.items()) % modulus == 0 for at in points)
 
 
 def _invertible(a: Expr) -> Expr:

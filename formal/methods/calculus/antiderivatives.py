@@ -9,6 +9,7 @@ from formal.language.build import build
 from formal.language.definedness import evident_sign
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import HALF, ONE, PI, POSITIVE, REAL, ZERO, Expr, fresh, num, subterms
+from formal.methods.calculus.angles import CIRCULAR, commensurate, turned
 from formal.methods.calculus.context import Context
 from formal.methods.calculus.partial_fractions import Hump, partial_fractions
 from formal.methods.calculus.parts import Pair, over, times
@@ -27,10 +28,9 @@ from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 
-_DEEPEST = 7
+_DEEPEST = 6
 _INVERSE_FUNCTIONS = frozenset(("log", "atan", "asin", "acos", "asinh", "acosh", "atanh", "erf"))
 _UNDONE = {"log": "exp", "atan": "tan", "asin": "sin", "acos": "cos", "asinh": "sinh"}
-_CIRCULAR = ("sin", "cos", "tan")
 
 
 def _log(u: Expr) -> Expr:
@@ -199,15 +199,18 @@ class Guesser:
         return self.through(g, t, u, x)
 
     def power_of_x(self, f: Expr, x: Expr, k: int) -> Expr:
-        t = fresh("t", POSITIVE)
-        g, step = self.tidy(f / (k * x ** (k - 1))), t ** Fraction(1, k)
-        g = self.tidy(substitute(g, {x: step}))
-        if any(_is_root(e) and (coefficients(e.args[0], t) or (ONE,))[0] is ZERO for e in subterms(g)):
+        p, t = Terms(x, self.context).single(f), fresh("t", POSITIVE)
+        rest, j = p.without(x).whole, p.powers.get(x, ZERO).value
+        multiples = [e for e in subterms(rest) if e.op == "pow" and e.args[0] is x and (e.args[1].value or 1) % k == 0]
+        if j is None or (j + 1) % k or not multiples:
             raise Stuck
-        return self.through(g, t, x**k, x)
+        g = replace(rest, {e: power(t, e.args[1].data / k) for e in multiples})
+        if x in g.free:
+            raise Stuck
+        return self.through(g * power(t, (j + 1) / k - 1) / k, t, x**k, x)
 
     def exponential(self, f: Expr, x: Expr, calls: list[Expr]) -> Expr:
-        unit, multiples = _commensurate([linear(call.args[0], x)[0] for call in calls], self.context)
+        unit, multiples = commensurate([linear(call.args[0], x)[0] for call in calls], self.context)
         t, formulas = fresh("t", POSITIVE), {}
         for call, k in zip(calls, multiples, strict=True):
             up = product(self.tidy(build("exp", linear(call.args[0], x)[1])), power(t, k))
@@ -233,20 +236,19 @@ class Guesser:
 
     def circular(self, f: Expr, x: Expr) -> Expr:
         """A function of sines and cosines alone, by Bioche's rules."""
-        calls = sorted((e for e in subterms(f) if e.op in _CIRCULAR and x in e.free), key=rank)
+        calls = sorted((e for e in subterms(f) if e.op in CIRCULAR and x in e.free), key=rank)
         if not calls:
             raise Stuck
-        unit, multiples = _commensurate([linear(call.args[0], x)[0] for call in calls], self.context)
-        if self.context.is_zero(unit) or max(map(abs, multiples)) > 24:
+        unit, multiples = commensurate([linear(call.args[0], x)[0] for call in calls], self.context)
+        if self.context.is_zero(unit):
             raise Stuck
         c, s, t, angle = fresh("c"), fresh("s"), fresh("t"), product(unit, x)
         formulas = {}
         for call, k in zip(calls, multiples, strict=True):
             start = linear(call.args[0], x)[1]
-            turned = self.tidy(build("cos", start)), self.tidy(build("sin", start))
-            for _ in range(abs(k)):
-                turned = times(turned, (c, s if k > 0 else -s))
-            formulas[call] = turned[1] / turned[0] if call.op == "tan" else turned[call.op == "sin"]
+            formulas[call] = turned(
+                call.op, (self.tidy(build("cos", start)), self.tidy(build("sin", start))), (c, s), k
+            )
         g = replace(f, formulas) / unit
         if x in g.free:
             raise Stuck
@@ -364,15 +366,6 @@ def _without_abs(e: Expr) -> Expr:
 
 def _is_root(e: Expr) -> bool:
     return e.op == "sqrt" or (e.op == "pow" and e.args[1].value is not None and e.args[1].data.denominator > 1)
-
-
-def _commensurate(rates: list[Expr], context: Context) -> tuple[Expr, list[int]]:
-    """A unit of which all the rates are whole multiples, and those multiples."""
-    ratios = [context.simplify(quotient(rate, rates[0])).value for rate in rates]
-    if None in ratios:
-        raise Stuck
-    scale = lcm(*(ratio.denominator for ratio in ratios if ratio))
-    return context.simplify(rates[0] / scale), [int((ratio or 0) * scale) for ratio in ratios]
 
 
 def _of_hump(hump: Hump, x: Expr) -> Expr:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from fractions import Fraction
+from math import ceil
 from typing import TypeVar
 
 from formal import values
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
+from formal.language import operations
 from formal.language.build import build, eq, ite, le, lt, ne, negate
 from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import canonical, instantiate, rename, substitute, transform
-from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts
+from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts, num, variables
 from formal.methods.argument import Argument
 from formal.methods.calculus.polynomials import Ring, coefficients
 from formal.methods.calculus.simplify import Simplifier
@@ -21,6 +24,8 @@ from formal.symbolic.series import Stuck
 
 T = TypeVar("T")
 _DEEPEST_SPLIT = 7
+_SAMPLES = range(6)
+_SAMPLE_VALUES = tuple(map(Fraction, ("1/3", "-12/5", "16/5", "-2/7", "5", "-13/2", "3/2")))
 
 
 class Undecided(Stuck):
@@ -173,7 +178,21 @@ class Context(Argument):
             return 0
         if not e.free:
             return self._shown_sign(e)
-        return 1 if self.holds(le(0, e)) else -1 if self.holds(le(e, 0)) else 0
+        return next((sign for sign in self._likely_signs(e) if self.holds(le(*(ZERO, e)[::sign]))), 0)
+
+    def _likely_signs(self, e: Expr) -> list[int]:
+        """The signs that a few points do not rule out, which spares the prover most of the hopeless questions."""
+        xs, signs = variables(e), [1, -1]
+        facts = [fact for fact in self.goal.facts if not fact.free.isdisjoint(xs)]
+        if not all(x.type.is_real for x in xs) or not e.ops.isdisjoint(operations.OPAQUE):
+            return signs
+        for sample in _SAMPLES if all(fact.free <= e.free and "forall" not in fact.ops for fact in facts) else ():
+            point = {x: _sample(x, sample + j) for j, x in enumerate(xs)}
+            if all(values.truth(fact, point, steps=500) for fact in facts):
+                signs = [sign for sign in signs if not values.truth(lt(*(e, ZERO)[::sign]), point, steps=500)]
+            if not signs:
+                break
+        return signs
 
     def _sign(self, e: Expr) -> int:
         op, args = e.op, e.args
@@ -210,7 +229,7 @@ class Context(Argument):
             return 0
         if not e.free:
             return next((sign for sign, fact in ((1, lt(0, e)), (-1, lt(e, 0))) if values.truth(fact)), 0)
-        return 1 if self.holds(lt(0, e)) else -1 if self.holds(lt(e, 0)) else 0
+        return next((sign for sign in self._likely_signs(e) if self.holds(lt(*(ZERO, e)[::sign]))), 0)
 
     def _vanishes(self, e: Expr) -> int:
         from formal.methods.calculus.constants import vanishes
@@ -269,6 +288,12 @@ class Context(Argument):
 
         # Renamed binders cannot capture the parameters of a formula.
         return transform(_renamed(e), unfold) if formulas else e
+
+
+def _sample(x: Expr, place: int) -> Expr:
+    value = _SAMPLE_VALUES[place % len(_SAMPLE_VALUES)]
+    value = abs(value) if x.type.refinement else value
+    return num(ceil(value) if x.type.kind == "int" else value)
 
 
 def _has_vanishing_coefficients(e: Expr) -> bool:

@@ -27,8 +27,8 @@ def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
 def _derivative(term: Expr, context: Context) -> Expr:
     term = rename(term)
     (t,), (point, order, body) = term.bound, term.args
-    if body.op == "apply" and [arg for arg in body.args if t in arg.free] == [t]:
-        return _of_unknown(term, context)
+    if body.op == "apply" and [arg for arg in body.args if t in arg.free] == [t] and order is not ZERO:
+        raise Stuck
     at_point = instantiate(term, point)
     if not context.decide(all_of(definedness(point), le(0, order) if order.value is None else TRUE)):
         raise NoValue
@@ -43,12 +43,6 @@ def _derivative(term: Expr, context: Context) -> Expr:
     if not 0 <= order.value <= _HIGHEST_ORDER:
         raise Stuck
     return _at(body, t, point, int(order.value), context)
-
-
-def _of_unknown(term: Expr, context: Context) -> Expr:
-    if term.args[1] is ZERO and context.holds(definedness(value := instantiate(term, term.args[0]))):
-        return value
-    raise Stuck
 
 
 def _formula(body: Expr, t: Expr, order: int, context: Context) -> Derivative:
@@ -127,9 +121,8 @@ def _any_order(body: Expr, t: Expr, n: Expr, point: Expr, context: Context) -> E
 
     if "sg" in body.ops or not body.type.is_real or t.type.kind != "real":
         raise Stuck
-    smooth = _formula(body, t, 1, context).condition
-    if body.op != "pow" or body.args[1].type.kind != "int":
-        context.require(substitute(smooth, {t: point}))
+    is_whole_power = body.op == "pow" and body.args[1].type.kind == "int" and t not in body.args[1].free
+    context.require(substitute(_formula(body.args[0] if is_whole_power else body, t, 1, context).condition, {t: point}))
     algebra, parts = Terms(t, context), []
     pieces = [body]
     if is_rational_in(body, t) and coefficients(body, t) is None:

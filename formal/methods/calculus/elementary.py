@@ -367,6 +367,10 @@ class Elementary:
             return num(factorial(int(r) - 1))
         steps, r = floor(r), r % 1
         moved = power(product_of(r + j for j in range(min(steps, 0), max(steps, 0))), 1 if steps > 0 else -1)
+        if r.denominator % 4 == 2 and r.denominator > 2:
+            return moved * self.expand(
+                num(2) ** (1 - 2 * r) * _sqrt(PI) * build("gamma", 2 * r) / build("gamma", r + HALF.data)
+            )
         if r < HALF.data:
             return product(moved, build("gamma", r))
         return moved * self.expand(_sqrt(PI) if r == HALF.data else PI / (build("sin", r * PI) * build("gamma", 1 - r)))

@@ -3,9 +3,8 @@
 from fractions import Fraction
 from math import gcd, lcm
 
-from formal.language.build import build, le, lt
+from formal.language.build import build, le, lt, rebuild
 from formal.language.definedness import definedness
-from formal.language.substitution import replace
 from formal.language.tree import HALF, PI, ZERO, Expr, num
 from formal.methods.calculus.context import Context
 from formal.methods.calculus.hypergeometric import factorial_of
@@ -26,6 +25,13 @@ def _occurrences(e: Expr) -> list[Expr]:
         elif atom.op in ("sqrt", "pow", "log", "abs", "exp"):
             found += [inner for arg in atom.args for inner in _occurrences(arg)]
     return list(dict.fromkeys(found))
+
+
+def _with(e: Expr, formulas: dict[Expr, Expr]) -> Expr:
+    """Unlike `replace`, this does not make a formula an integer because the factorial that it replaces was one."""
+    if e in formulas or e.bound or e.ops.isdisjoint(GAMMAS):
+        return formulas.get(e, e)
+    return rebuild(e, (_with(arg, formulas) for arg in e.args))
 
 
 def _argument(call: Expr) -> Expr:
@@ -53,7 +59,7 @@ def gamma_normal(e: Expr, context: Context, thorough: bool = False) -> Expr:
     if e.ops.isdisjoint(GAMMAS):
         return e
     if thorough:
-        e = replace(e, {call: _binomial(*call.args, context) for call in _occurrences(e) if call.op == "binomial"})
+        e = _with(e, {call: _binomial(*call.args, context) for call in _occurrences(e) if call.op == "binomial"})
         e = _multiplied(context.simplify(e), context)
     calls = {call: split_constant(_argument(call)) for call in _occurrences(e) if call.op != "binomial"}
     least: dict[tuple[Expr, Fraction], Fraction] = {}
@@ -66,7 +72,7 @@ def gamma_normal(e: Expr, context: Context, thorough: bool = False) -> Expr:
         if not thorough and line.type.kind == "int" and start % 1 == HALF.data and first.op == "gamma":
             first = _by_duplication(plus(line, start - HALF.data), context) or first
         formulas[call] = product(_moved(plus(line, start), int(offset - start)), first)
-    return context.simplify(replace(e, formulas))
+    return context.simplify(_with(e, formulas))
 
 
 def _by_duplication(n: Expr, context: Context) -> Expr | None:
@@ -125,4 +131,4 @@ def _multiplied(e: Expr, context: Context) -> Expr:
             formulas[call] = num(m) ** (u - HALF) * power(2 * PI, Fraction(1 - m, 2)) * parts
     if formulas:
         context.cites("gauss_multiplication_formula")
-    return context.simplify(replace(e, formulas))
+    return context.simplify(_with(e, formulas))

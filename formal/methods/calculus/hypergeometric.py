@@ -10,7 +10,8 @@ from fractions import Fraction
 from math import factorial
 from typing import NamedTuple
 
-from formal.language.build import build, ite, le, lt
+from formal.language.build import all_of, build, ite, le, lt
+from formal.language.definedness import definedness
 from formal.language.substitution import substitute
 from formal.language.tree import EULER, ONE, ZERO, Expr, num
 from formal.methods.calculus.context import Context
@@ -191,6 +192,18 @@ class Reader:
         if any(slope is None or slope.denominator > 1 for slope in slopes):
             raise Stuck
         return _factor(kind, argument, base)
+
+
+def geometric(term: Term, k: Expr, context: Context) -> tuple[Expr, Expr]:
+    """c and z such that the factors of the term are c z^k, if they are."""
+    if any(f.kind != POWER and k in f.line.free for f in term.factors):
+        raise Stuck
+    powers = [f for f in term.factors if k in f.line.free]
+    start = [f.base ** substitute(f.argument, {k: ZERO}) for f in powers]
+    steps = [f.base ** linear(f.line, k)[0] for f in powers]
+    context.require(all_of(*map(definedness, (*start, *steps))))
+    others = written([Term(ONE, tuple(f for f in term.factors if f not in powers))], context)
+    return context.simplify(product_of((others, *start))), context.simplify(product_of(steps))
 
 
 def by_shape(terms: Iterable[Term]) -> list[list[Term]]:

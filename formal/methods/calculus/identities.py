@@ -3,9 +3,10 @@
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq
-from formal.language.definedness import definedness
+from formal.language.definedness import definedness, type_facts
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, MINUS_INF, ONE, TRUE, ZERO, Expr, fresh, num, subterms, variables
+from formal.methods.calculus.angles import in_one_angle
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, NoValue, Work, by_cases
 from formal.methods.calculus.gammas import gamma_normal
@@ -29,10 +30,23 @@ def _method(name: str, work: Work, goal: Goal, prove: Prove) -> Proof | None:
 
 def special_values(goal: Goal, prove: Prove) -> Proof | None:
     """An equation that holds by special values, by the relations of the gamma function, or in algebraic numbers."""
-    return _method("special values", _vanishes, goal, prove)
+
+    def work(statement: Expr, context: Context) -> Expr:
+        return context.attempt([_vanishes, _by_multiple_angles], statement, context)
+
+    return _method("special values", work, goal, prove)
 
 
-def _vanishes(statement: Expr, context: Context) -> Expr:
+def _by_multiple_angles(statement: Expr, context: Context) -> Expr:
+    """Under a root, the formulas for multiple angles may show a square."""
+    if statement.ops.isdisjoint(("sqrt", "pow")):
+        raise Stuck
+    statement = in_one_angle(statement, context)
+    context.step("By the formulas for multiple angles, this is", statement)
+    return _vanishes(statement, context)
+
+
+def _vanishes(statement: Expr, context: Context, halvings: int = 3) -> Expr:
     plain = _without_branches(minus(*statement.args), context)
     gap = gamma_normal(plain, context, thorough=True)
     if gap is ZERO:
@@ -46,13 +60,13 @@ def _vanishes(statement: Expr, context: Context) -> Expr:
         if vanishes(gap):
             context.step("In exact arithmetic with algebraic numbers and their logarithms", eq(gap, 0))
             return TRUE
-    elif (n := _parity(gap)) is not None:
+    elif halvings and (n := _parity(gap)) is not None:
         for rest in (0, 1):
             j = fresh("j", n.type.base)
             values = {n: 2 * j + rest}
-            facts = (substitute(fact, values) for fact in (*context.goal.facts, *_typed(n)))
+            facts = (substitute(fact, values) for fact in (*context.goal.facts, type_facts(n)))
             context.step("In the case", eq(n, values[n]))
-            _vanishes(substitute(eq(gap, 0), values), context.within(Goal(TRUE).assuming(*facts)).firm())
+            _vanishes(substitute(eq(gap, 0), values), context.within(Goal(TRUE).assuming(*facts)).firm(), halvings - 1)
         return TRUE
     elif context.holds(eq(gap, 0), definedness(gap)):
         context.step("By special values and the relations between these functions, this is", eq(gap, 0))
@@ -60,24 +74,13 @@ def _vanishes(statement: Expr, context: Context) -> Expr:
     raise Stuck
 
 
-def _typed(n: Expr) -> list[Expr]:
-    from formal.language.definedness import type_facts
-
-    return [type_facts(n)]
-
-
 def _parity(e: Expr) -> Expr | None:
     """An integer variable that decides a sign in `e`."""
     for node in subterms(e):
-        if node.op == "pow" and node.args[0].value == -1:
-            turn = node.args[1]
-        elif node.op in ("sin", "cos") and "pi" in node.ops:
-            turn = node.args[0]
-        else:
-            continue
-        whole = [n for n in variables(turn) if n.type.kind == "int" and n in e.free and n.name.count("j#") == 0]
-        if whole and not any(whole[0] in v.type.free for v in e.free):
-            return whole[0]
+        if (node.op == "pow" and node.args[0].value == -1) or (node.op in ("sin", "cos") and "pi" in node.ops):
+            for n in variables(node.args[-1]):
+                if n.type.kind == "int" and n in e.free and not any(n in v.type.free for v in e.free):
+                    return n
     return None
 
 

@@ -10,7 +10,7 @@ from formal.language.definedness import definedness
 from formal.language.substitution import canonical, rename, replace, substitute
 from formal.language.tree import HALF, INF, INT, MINUS_INF, ONE, PI, TWO, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, NoValue, rule
-from formal.methods.calculus.hypergeometric import POWER, Reader, Term, collected, written
+from formal.methods.calculus.hypergeometric import POWER, Reader, Term, collected, geometric
 from formal.methods.calculus.limits import converges, limit_of
 from formal.methods.calculus.partial_fractions import Hump, Pole, partial_fractions
 from formal.methods.calculus.polynomials import from_coefficients, linear, rank, split_constant
@@ -107,10 +107,7 @@ def _cut_short(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
 def _one_term(term: Term, k: Expr, low: Expr, context: Context) -> Expr:
     if any(f.kind != POWER and k in f.line.free for f in term.factors):
         return by_table(term, k, low, context)
-    z = context.simplify(product_of(power(f.base, linear(f.line, k)[0]) for f in term.factors if f.kind == POWER))
-    context.require(definedness(z))
-    front = substitute(written([Term(ONE, term.factors)], context.given(le(low, k))), {k: ZERO})
-    context.require(definedness(front))
+    front, z = geometric(term, k, context)
     return product(front, _geometric(term.rational, z, k, low, context))
 
 
@@ -266,11 +263,9 @@ def _fourier(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
 
 def _wave(term: Term, wave: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     polynomial, poles, humps = partial_fractions(term.rational, k, context)
-    if polynomial or humps or any(f.kind != POWER for f in term.factors):
+    front, z = geometric(term, k, context)
+    if polynomial or humps or context.is_zero(z):
         raise Stuck
-    z = context.simplify(product_of(power(f.base, linear(f.line, k)[0]) for f in term.factors))
-    front = product_of(power(f.base, substitute(f.argument, {k: ZERO})) for f in term.factors)
-    context.require(definedness(front * z))
     (step, phase), parts = linear(wave.args[0], k), []
     if z.value == -1:
         z, step = ONE, step + PI

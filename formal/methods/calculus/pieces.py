@@ -88,7 +88,9 @@ class Piece:
     def truth(self, formula: Expr) -> bool:
         op, args = formula.op, formula.args
         if self.x not in formula.free:
-            return self.context.decide(definedness(formula)) and self.context.decide(formula)
+            if not self.context.decide(definedness(formula)):
+                raise NoValue
+            return self.context.decide(formula)
         if op in ("and", "or"):
             return (all if op == "and" else any)(map(self.truth, args))
         if op in ("not", "implies"):
@@ -161,7 +163,9 @@ class Piece:
         """Takes the squares out from under a square root."""
         if base.op == "var":
             return e
-        parts = self._squares(base) or self._squares(self.context.simplify(base))
+        parts = self._squares(base)
+        if not parts and (plain := self.context.simplify(base)).ops.isdisjoint(("abs", "sqrt")):
+            parts = self._squares(plain) if plain.ops <= base.ops | _ENTIRE | {"num", "div", "pow"} else []
         if not parts:
             return e
         outside = product_of(power(product(self.sign(f), f), j // 2 * 2 * k.data) for f, j in parts if j % 2 == 0)
@@ -204,7 +208,7 @@ class Piece:
         op, args = g.op, g.args
         if self.x not in g.free:
             return self.context.sign(g)
-        if evident_sign(g) == 1 or op in ("sqrt", "gamma", "acos", "acosh"):
+        if evident_sign(g) == 1 or op in ("sqrt", "gamma", "acos", "acosh") or (op == "pow" and args[1] is ZERO):
             return 1
         if op in ("mul", "div"):
             return (first := self.sign(args[0])) and first * self.sign(args[1])
@@ -216,6 +220,8 @@ class Piece:
             return self.sign(build("sin", args[0]) / build("cos", args[0]))
         if op == "pow" and (args[1].value or args[1].type.kind != "int" or self.sign(args[0]) > 0):
             return self.sign(args[0]) ** (2 - int(args[1].data % 2 == 1) if args[1].value else 2)
+        if op not in ("add", "sub", "var", "sin", "cos", "pow"):
+            raise Stuck
         parts = factorised(g)
         if len(parts) != 2 or parts[1] != (g, 1):
             result = 1

@@ -70,7 +70,7 @@ def _over_range(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) ->
         exponent = add_up(args[-1], k, low, high, context)
         if op == "exp":
             return build("exp", exponent)
-        return power(args[0], build("integer", exponent) if args[1].type.kind == "int" else exponent)
+        return args[0] ** exponent
     if op == "sqrt" or (op == "pow" and k not in args[1].free):
         if op == "pow" and args[1].type.kind != "int":
             context.require(le(0, args[0]), *in_range(low, k, high))
@@ -107,7 +107,7 @@ def _telescoped(powers: Powers, k: Expr, low: Expr, high: Expr, context: Context
                 last, first = (
                     product_of(substitute(g, {k: plus(end, j)}) for j in steps) for end in (plus(high, 1), low)
                 )
-                ratio = quotient(last, first) if h > 0 else quotient(first, last)
+                ratio = last / first if h > 0 else first / last
                 if context.holds(definedness(ratio)):
                     value = product(value, power(product(ratio, power(scale, context.simplify(high - low + 1))), times))
                     orders[f] -= times
@@ -234,7 +234,11 @@ def _by_sines(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     context.cites("sine_product")
     context.step("By Euler's product for the sine", value)
     ring = Ring(rest)
-    return context.simplify(value * _by_partial_products(ring.factored(*ring.fraction(rest)), k, low, context))
+    try:
+        return context.simplify(value * _by_partial_products(ring.factored(*ring.fraction(rest)), k, low, context))
+    except NoValue:
+        # A factor 0 would outweigh what diverges.
+        raise Stuck from None
 
 
 def _quadratics(body: Expr, k: Expr, context: Context) -> list[tuple[int, Fraction, Expr]]:

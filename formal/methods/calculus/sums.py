@@ -10,7 +10,7 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import ONE, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, in_range, rule
-from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, written
+from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, geometric, written
 from formal.methods.calculus.partial_fractions import partial_fractions
 from formal.methods.calculus.parts import exponential, over, times
 from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
@@ -102,11 +102,12 @@ def _waves(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr
 
 
 def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
-    if coefficients(term.rational, k) is None or any(f.kind != "power" for f in term.factors):
+    if coefficients(term.rational, k) is None:
         raise Stuck
     step, phase = linear(wave.args[0], k)
-    ratio = context.simplify(product_of(power(f.base, linear(f.line, k)[0]) for f in term.factors))
-    context.require(definedness(ratio))
+    front, ratio = geometric(term, k, context)
+    if ratio is not ONE and context.is_zero(ratio):
+        raise Stuck
     z = times((ratio, ZERO), exponential((ZERO, step)))
     gap = build("sin", step / 2) if ratio is ONE else 1 - 2 * ratio * build("cos", step) + ratio**2
     if context.is_zero(gap):
@@ -114,16 +115,20 @@ def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Conte
             raise Stuck
         return product(build(wave.op, phase), _by_gosper(written([term], context), k, low, high, context))
     inverse = over((ONE, ZERO), (minus(z[0], 1), z[1]))
+    angle = wave.args[0]
     if ratio is ONE:
+        # Half a step of the angle is taken out of the first 1/(z - 1), which keeps the result short.
         inverse = times(exponential((ZERO, -step / 2)), (ZERO, -1 / (2 * gap)))
+        angle = angle - step / 2
     # Summing by parts, the antidifference of P z^k is z^k / (z - 1) times the sum of (-z / (z - 1))^j differences of P.
-    polynomial, weight, whole = term.rational, inverse, (ZERO, ZERO)
+    polynomial, whole = term.rational, (ZERO, ZERO)
+    weight = (ZERO, -1 / (2 * gap)) if ratio is ONE else inverse
     while polynomial is not ZERO:
         whole = plus(whole[0], product(polynomial, weight[0])), plus(whole[1], product(polynomial, weight[1]))
         polynomial = context.simplify(substitute(polynomial, {k: k + 1}) - polynomial)
         weight = times(weight, times((negative(z[0]), negative(z[1])), inverse))
-    size = product_of(power(f.base, f.argument) for f in term.factors)
-    antidifference = product(size, times(whole, exponential((ZERO, wave.args[0])))[wave.op == "sin"])
+    size = product(front, power(ratio, k))
+    antidifference = product(size, times(whole, exponential((ZERO, angle)))[wave.op == "sin"])
     return minus(substitute(antidifference, {k: plus(high, 1)}), substitute(antidifference, {k: low}))
 
 
@@ -158,6 +163,9 @@ def _by_cancelling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context)
             parts.append(_by_gosper(product(c, g), k, low, high, context))
             continue
         first, shift, scale = next(_matches(g, classes, k, inside), (g, 0, ONE))
+        moved = scale * substitute(first, {k: plus(k, shift)})
+        if not (context.holds(definedness(moved), *where) and inside.equal(g, moved)):
+            raise Stuck
         weights = classes.setdefault(first, {})
         weights[shift] = plus(weights.get(shift, ZERO), product(c, scale))
     for g, weights in classes.items():
