@@ -78,10 +78,6 @@ def _denies(names: str) -> Callable[[Goal], bool]:
 _FOLDS = operations.FINITE | {"apply"}
 
 
-def _is_inductive(goal: Goal) -> bool:
-    return bool(goal.induction) or not goal.statement.ops.isdisjoint(("rec", "sum_subsets"))
-
-
 def _is_logical(goal: Goal) -> bool:
     """Whether the goal is about functions, sorts, sets or data, rather than about arrays and numbers."""
     kinds = {x.type.kind for x in goal.variables}
@@ -117,7 +113,7 @@ def _is_about_definiteness(goal: Goal) -> bool:
 
 
 def _is_numeric(goal: Goal) -> bool:
-    return goal.statement.op in ("lt", "le") or _is_equation(goal)
+    return goal.statement.op in ("lt", "le", "not") or _is_equation(goal)
 
 
 def _is_order_with(ops: frozenset[str], equations: bool = False) -> Callable[[Goal], bool]:
@@ -129,6 +125,25 @@ def _orders(names: str) -> Callable[[Goal], bool]:
     """Whether the statement is an inequality with one of these operations."""
     wanted = frozenset(names.split())
     return lambda goal: goal.statement.op in ("lt", "le") and not wanted.isdisjoint(goal.statement.ops)
+
+
+def _is_scalar(goal: Goal) -> bool:
+    return goal.ops.isdisjoint(operations.ARRAYS | operations.OPAQUE | {"sg", "rec", "defined"})
+
+
+def _is_arithmetical(goal: Goal) -> bool:
+    """Whether the goal is about whole numbers alone, or about reals by way of their floors."""
+    kinds = {x.type.kind for x in goal.statement.free or goal.variables}
+    return _is_scalar(goal) and (kinds == {"int"} or (kinds <= {"int", "real"} and "floor" in goal.ops))
+
+
+def _has_equations(goal: Goal) -> bool:
+    is_equation = (fact.op == "eq" and fact.args[0].type.is_number for fact in goal.facts)
+    return _is_scalar(goal) and any(is_equation)
+
+
+def _has_logarithms(goal: Goal) -> bool:
+    return _has_equations(goal) and _equates("var")(goal) and _has("log exp pow")(goal)
 
 
 # In the order in which they are tried.
@@ -160,14 +175,26 @@ METHODS = (
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
+    Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
+    Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),
+    Entry(
+        "integers.residues:by_residues", USUAL, 0.5, lambda goal: _is_arithmetical(goal) and _has("mod gcd eq")(goal)
+    ),
+    Entry("integers.enumeration:by_enumeration", USUAL, 0.6, _is_arithmetical),
+    Entry("integers.ideals:by_ideal", USUAL, 0.2, lambda goal: _has_equations(goal) and _shows("eq not false")(goal)),
+    Entry("integers.logarithms:by_logarithms", USUAL, 0.5, _has_logarithms),
+    Entry("integers.roots:by_roots", USUAL, 1, lambda goal: any("eq" in e.ops or "in" in e.ops for e in goal.facts)),
     Entry("equational.rewriting:complete", USUAL, 0.3, lambda goal: {"forall", "apply", "eq"} <= goal.ops),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
+    Entry(
+        "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
+    ),
     Entry(
         "logic.smt:term_by_term", USUAL, 0.3, lambda goal: _is_logical(goal) and _has("sum sum_in sum_subsets")(goal)
     ),
     Entry("logic.smt:prepared", USUAL, 0.5, _is_logical),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: _is_logical(goal) and _has(_FOLDS)(goal)),
-    Entry("logic.induction:induction", USUAL, 2, _is_inductive),
+    Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops),
     Entry(
         "transcendental.line:at_once", CHEAP, 0.05, lambda goal: _is_analytic(goal) and len(goal.statement.free) == 1
     ),
@@ -195,9 +222,9 @@ METHODS = (
     Entry("logic.cases:by_cases", USUAL, 1),
     Entry("logic.invariants:by_invariant", DEAR, 0.5, _has(_FOLDS)),
     Entry("logic.induction:induction", DEAR, 1, _has(_FOLDS | {"pow", "matpow", "factorial", "binomial", "card"})),
+    Entry("logic.citation:cite_textbook", DEAR, 1),
     Entry("logic.smt:at_length", DEAR, 1.5),
     Entry("calculus.integrals:with_sympy", DEAR, 1.5, lambda goal: "integral" in goal.statement.ops),
-    Entry("logic.citation:cite_textbook", DEAR, 1),
     Entry("algebra.identities:by_entries", DEAR, 1, lambda goal: _is_equation(goal) and _is_of_arrays(goal)),
     Entry("structure:cases", USUAL, 0.5, _shows("or")),
 )

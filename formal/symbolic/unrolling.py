@@ -42,8 +42,8 @@ def may_call(call: Expr) -> Expr:
     return _applied(all_of(*map(definedness, call.args[1:]), domain(call)))
 
 
-def open_subterms(*roots: Expr) -> Iterator[Expr]:
-    """The subterms that mention no variable of a binder around them, parents first. Definitions are not entered."""
+def open_subterms(*roots: Expr, definitions: bool = False) -> Iterator[Expr]:
+    """The subterms that mention no variable of a binder around them, parents first, and in `definitions` if asked."""
     seen: set[tuple[Expr, frozenset[Expr]]] = set()
     stack = [(root, frozenset[Expr]()) for root in reversed(roots)]
     while stack:
@@ -53,8 +53,9 @@ def open_subterms(*roots: Expr) -> Iterator[Expr]:
         seen.add(place)
         if node.free.isdisjoint(bound):
             yield node
-        if node.op != "rec":
-            stack += [(arg, bound.union(node.bound) if arg is node.body else bound) for arg in reversed(node.args)]
+        if node.op != "rec" or definitions:
+            inside = bound.union(node.bound)
+            stack += [(arg, inside if arg is node.body or node.op == "rec" else bound) for arg in reversed(node.args)]
 
 
 def apart(e: Expr) -> Expr:

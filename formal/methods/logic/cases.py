@@ -1,6 +1,7 @@
 """Proof by cases, for goals whose cases need more than Z3, and witnesses for statements that something exists."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, product
 
 from formal.kernel.evidence import Proof, Prove
@@ -14,11 +15,13 @@ from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import ONE, ZERO, Expr, conjuncts, num, subterms
 from formal.methods.argument import Argument
 from formal.methods.search import plausible
+from formal.runtime import clock
 from formal.symbolic import unrolling
 from formal.symbolic.smt.models import models
 
 _MAX_VALUES = 64
 _MAX_SPLITS = 4
+_WITNESS_SECONDS = 0.15
 # Equal values may be exchanged anywhere but in these.
 _RIGID = operations.DERIVATIVES | {"defined"}
 
@@ -143,6 +146,6 @@ def by_witness(goal: Goal, prove: Prove) -> Proof | None:
         if plausible(goal.showing(whole)):
             for x, value in zip(bound, values, strict=True):
                 argument.step(f"take {x} to be", value)
-            if argument.shows(whole):
+            if clock.within(_WITNESS_SECONDS, partial(argument.shows, whole)):
                 return argument.proof(LOGIC)
     return None

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal, Lemma
-from formal.language.build import all_of, forall, implies
+from formal.language.build import all_of, build, forall, implies, negate
 from formal.language.definedness import definedness, member
 from formal.language.lowering import conditions, lower
 from formal.language.substitution import canonical, substitute, substitute_type
 from formal.language.tree import Expr, Type, conjuncts, fresh, subterms
 from formal.methods.argument import Argument
+from formal.methods.logic import smt
 from formal.methods.logic.matching import Match, Matcher
 from formal.runtime.errors import InputError
 from formal.symbolic.unrolling import open_subterms
@@ -153,10 +154,34 @@ def cite(goal: Goal, prove: Prove) -> Proof | None:
     return found or _conclude(goal, prove, [*best, *general], insist=False)
 
 
+def _denial(e: Expr) -> Expr:
+    """The negation, with `not` moved inwards. It only serves to find a match."""
+    if e.op in ("forall", "exists"):
+        return build("forall" if e.op == "exists" else "exists", _denial(e.body), bound=e.bound)
+    return build("and", e.args[0], _denial(e.args[1])) if e.op == "implies" else negate(e)
+
+
+def _by_z3(goal: Goal, prove: Prove, lemma: Lemma, instance: _Instance) -> Proof | None:
+    argument = Argument(goal, prove)
+    fact = _fact(instance, lemma.name, argument, insist=False)
+    proof = fact and smt.prepared(goal.assuming(fact), prove)
+    if not proof:
+        return None
+    argument.include(proof)
+    argument.textbook.append(lemma.name)
+    return argument.proof("citation")
+
+
 def cite_textbook(goal: Goal, prove: Prove) -> Proof | None:
-    """With a textbook theorem, unasked, whose conclusion is the statement."""
+    """With a textbook theorem, unasked, whose conclusion is the statement, or whose main hypothesis is at hand."""
+    at_hand = [e for e in (_denial(goal.statement), *goal.facts) if {"forall", "exists"} <= e.ops]
     for lemma in prove.textbook():
         matcher = Matcher(lemma.variables)
+        for pattern, e in product((h for h in lemma.hypotheses if "exists" in h.ops), at_hand):
+            for match in islice(matcher.terms(pattern, e, Match({}, {})), 1):
+                instance = _instance(lemma, _completed(matcher, lemma, match, goal, []))
+                if instance and not instance.general and (proof := _by_z3(goal, prove, lemma, instance)):
+                    return proof
         for pattern in dict.fromkeys((lemma.statement, *conjuncts(lemma.statement))):
             for match in islice(matcher.terms(pattern, goal.statement, Match({}, {})), 1):
                 instance = _instance(lemma, _completed(matcher, lemma, match, goal, []))

@@ -6,6 +6,7 @@ while a sum over its first m entries grows.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from formal.language.build import (
 )
 from formal.language.definedness import definedness, scope, unguarded
 from formal.language.sizes import least, size
-from formal.language.substitution import rename, substitute
+from formal.language.substitution import canonical, rename, substitute
 from formal.language.substitution import replace as replace_terms
 from formal.language.tree import DIM, INT, NAT, TRUE, Expr, conjuncts, fresh, num, subterms, variables
 from formal.methods.argument import Argument
@@ -92,7 +93,13 @@ def _accumulators(goal: Goal, n: Expr) -> list[Expr]:
         changing += [x for x in goal.variables if x.type.base == n.type.base]
     sizes = frozenset().union(*(e.type.free for e in subterms(goal.statement, *goal.facts)))
     found = (x for x in variables(*changing) if x in goal.statement.free and x.type.kind != "function")
-    return [x for x in found if x is not n and x not in sizes]
+    plain = all(e.ops.isdisjoint(("rec", "defined")) for e in (goal.statement, *goal.facts))
+    on_sets = [x for x in goal.variables if plain and x.type.parts[:-1] == (n.type,) and _is_only_called(x, goal)]
+    return [*(x for x in found if x is not n and x not in sizes), *(on_sets if n.type.kind == "set" else ())]
+
+
+def _is_only_called(f: Expr, goal: Goal) -> bool:
+    return not any(f in e.args[e.op == "apply" :] for e in subterms(goal.statement, *goal.facts))
 
 
 class _Unrolling:
@@ -128,15 +135,18 @@ class _Unrolling:
 
     def _is_due(self, e: Expr, depth: int) -> bool:
         end = unrolling.end_of(e)
-        if end is None or depth > 8:
+        if end is None or depth > 12:
             return False
         if end.type.kind != "int":
-            return end.op == "construct" or (end.op == "set" and not end.args) or (end is self.case.value)
+            return end.op == "construct" or (end.op == "set" and not end.args) or self._is_enlarged(end)
         if not self.case.smaller:
             span = size(end - e.args[0]) if e.op in unrolling.RANGES else end
             return span.value is not None and span.value <= self.case.value.data + 2
         # What the hypothesis speaks of is left as it is.
         return not self.case.value.free.isdisjoint(end.free) and (not depth or end is size(self.case.value))
+
+    def _is_enlarged(self, s: Expr) -> bool:
+        return s.op == self.case.value.op == "union" and s.args[1] is self.case.value.args[1]
 
     def _ways(self, e: Expr) -> list[tuple[Expr, Expr]]:
         if self.case.smaller and e.op in unrolling.RANGES:
@@ -155,9 +165,14 @@ def _with_hypotheses_put_in(statement: Expr, hypotheses: list[Expr]) -> Expr:
     for fact in hypotheses:
         for fold, value in (fact.args, fact.args[::-1]) if fact.op == "eq" else ():
             if unrolling.index(fold) and fold not in subterms(value) and "defined" not in statement.ops:
-                statement = replace_terms(statement, {fold: value})
+                same = (e for e in subterms(statement) if e.op == fold.op and canonical(e) is canonical(fold))
+                statement = replace_terms(statement, dict.fromkeys(same, value))
                 break
     return statement
+
+
+def _enlarged_argument(f: Expr, added: Expr, e: Expr) -> Expr:
+    return rebuild(e, (f, build("union", e.args[1], added))) if e.op == "apply" and e.args[0] is f else e
 
 
 class _Induction:
@@ -188,16 +203,23 @@ class _Induction:
         for value in case.smaller:
             premise, statement = self._premise(premises, value), self._at(self.statement, value)
             found += conjuncts(statement) if argument.holds(premise) else [implies(premise, statement)]
-            if self.general:
-                found.append(forall(self.general, implies(premise, statement)))
-            for y in self.general if case.value.op == "union" else ():
-                larger = build("union", y, case.value.args[1])
-                found += [substitute(implies(premise, statement), {y: larger})] * (y.type == self.n.type)
+            if others := [y for y in self.general if y.type.kind != "function"]:
+                found.append(forall(others, implies(premise, statement)))
+            if case.value.op == "union":
+                found += self._shifted(implies(premise, statement), case.value.args[1])
         if case.every_smaller:
             j = fresh("j", INT)
             claim = implies(self._premise(premises, j), self._at(self.statement, j))
             found.append(forall([j, *self.general], implies(between(case.every_smaller, j, case.smaller[-1]), claim)))
         return found
+
+    def _shifted(self, hypothesis: Expr, added: Expr) -> Iterator[Expr]:
+        """The hypothesis for the other sets with the new element in them, and for functions that put it in."""
+        for y in self.general:
+            if y.type == self.n.type:
+                yield substitute(hypothesis, {y: build("union", y, added)})
+            elif y.type.kind == "function" and y.type.parts[:-1] == (self.n.type,):
+                yield unrolling.outside_definitions(hypothesis, partial(_enlarged_argument, y, added))
 
     def _case(self, case: Case, premises: list[Expr]) -> tuple[Argument, Goal]:
         goal = Goal(TRUE, self.context, self.goal.lemmas).assuming(*case.context, self._premise(premises, case.value))

@@ -6,18 +6,20 @@ rest hold together (Flanagan and Leino's Houdini). Z3 shows the start and the st
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, any_of, build, construct, eq, implies, le, lt, ne, negate
+from formal.language.build import all_of, any_of, build, construct, entry, eq, forall, implies, le, lt, ne, negate, over
 from formal.language.sizes import polynomial
 from formal.language.substitution import substitute
 from formal.language.tree import BOOL, INT, TRUE, Expr, fresh, num, subterms
 from formal.methods.logic import smt
 from formal.methods.logic.generalisation import is_step_variable, moved, step_variable
 from formal.symbolic import unrolling
+from formal.symbolic.smt.choices import says_exists
 from formal.symbolic.smt.instances import Problem, Reason
 from formal.symbolic.smt.solver import Answer, Session, is_true
 
@@ -42,10 +44,15 @@ def recurrent(goal: Goal) -> dict[Expr, int]:
     return found
 
 
+def _terms(goal: Goal) -> Iterator[Expr]:
+    facts = (fact for fact in goal.facts if "defined" not in fact.ops)
+    return unrolling.open_subterms(goal.statement, *facts, definitions=True)
+
+
 def folds_by_end(goal: Goal) -> dict[Expr, list[Expr]]:
     """The folds of a goal, those of the statement first, by the integer variable that they run up to."""
     sequences, found = recurrent(goal), dict[Expr, list[Expr]]()
-    for e in unrolling.open_subterms(goal.statement, *(fact for fact in goal.facts if "defined" not in fact.ops)):
+    for e in _terms(goal):
         end = e.args[sequences[e.args[0]]] if e.op == "apply" and e.args[0] in sequences else unrolling.index(e)
         if end and end.type.kind == "int":
             for monomial, coefficient in polynomial(end).items():
@@ -65,7 +72,8 @@ def _constants(track: Expr, terms: list[Expr]) -> list[Expr]:
     if type.is_real:
         return []
     found = [construct(type, name) for name, fields in type.constructors if not fields]
-    return [*found, *(e for e in terms if e.type.base == type.base and e.op == "var")][:5]
+    others = [e for e in terms if e.type.base == type.base and e.op in ("var", "apply")]
+    return [*found, *sorted(others, key=lambda e: e.op != "var")][:5]
 
 
 def _properties(tracks: list[Expr], terms: list[Expr]) -> Iterator[Expr]:
@@ -91,15 +99,29 @@ def _guesses(goal: Goal, n: Expr, m: Expr, folds: list[Expr], start: int) -> lis
     statements = list(dict.fromkeys((moved(goal.statement, n, m), stopped)))
     premises = all_of(*(moved(fact, n, m) for fact in goal.facts if n in fact.free and "defined" not in fact.ops))
     sides = [e for whole in statements for e in unrolling.open_subterms(whole) if e.op in ("eq", "le", "lt", "forall")]
-    terms = list(unrolling.open_subterms(goal.statement, *goal.facts))
+    terms = [e for e in dict.fromkeys(_terms(goal)) if e not in folds]
     properties = [*statements, *(e for e in sides[:8] if m in e.free), *_properties(tracks, terms)]
-    others = [x for x in goal.variables if x.type.kind == "int" and x is not n and any(x in e.free for e in tracks)]
+    inside = frozenset().union(*(e.free for e in tracks))
+    others = [x for x in goal.variables if x.type.kind == "int" and x is not n and x in inside | goal.statement.free]
+    others.sort(key=lambda x: not any({x, n} <= fact.free for fact in goal.facts))
+    fixed = inside.union(
+        *(fact.free for fact in goal.facts if n not in fact.free), *(x.type.free for x in goal.variables)
+    )
+    general = [x for x in goal.variables if x not in fixed and x is not n and x.type.kind != "function"]
     guards = [TRUE, *[le(1, m)] * (start < 1)]
     for j in others[:2]:
         guards += [lt(m, j), le(j, m), le(m, j), lt(j, m)]
     guesses = [build("defined", e) for e in tracks if unrolling.is_call(e)]
     guesses += [implies(guard, e) for guard in guards for e in properties]
-    return list(dict.fromkeys((*guesses[:_MAX_GUESSES], implies(premises, statements[0]))))
+    return list(
+        dict.fromkeys(
+            (
+                *guesses[:_MAX_GUESSES],
+                implies(premises, statements[0]),
+                forall(general, implies(premises, statements[0])),
+            )
+        )
+    )
 
 
 class _Sieve:
@@ -120,7 +142,7 @@ class _Sieve:
         problem.unroll(e for e in unrolling.open_subterms(*shown) if _steps_at(e, at))
         if not earlier:
             problem.unroll_calls()
-        for _ in range(2 if problem.universals else 0):
+        for _ in range(2 + any(says_exists(universal.body) for universal in problem.universals)):
             problem.formulas()
             problem.instantiate()
         self.session = Session(_EFFORT)
@@ -160,16 +182,27 @@ def _steps_at(e: Expr, at: Expr) -> bool:
     return end is not None and (not at.free or not at.free.isdisjoint(end.free))
 
 
+def _product_as_sum(e: Expr) -> Expr:
+    if e.op != "entry" or e.args[0].op != "matmul":
+        return e
+    (left, right), (i, j) = e.args[0].args, e.args[1:]
+    return over("sum", 1, left.columns, lambda k: entry(left, i, k) * entry(right, k, j))
+
+
 def _start(goal: Goal, n: Expr, prove: Prove) -> int | None:
     return next((start for start in (1, 0) if prove.quickly(goal.showing(le(start, n)))), None)
 
 
 def by_invariant(goal: Goal, prove: Prove) -> Proof | None:
-    ends = folds_by_end(goal)
     if any(map(is_step_variable, goal.variables)):
         return None
+    if "rec" in goal.statement.ops:
+        goal = replace(goal, statement=unrolling.outside_definitions(goal.statement, _product_as_sum))
+    ends = folds_by_end(goal)
     final, found = smt.problem_of(goal), []
-    for n in sorted(ends, key=lambda x: x is not goal.induction)[:3]:
+    for n in sorted(ends, key=lambda x: (x is not goal.induction, max(fold.depth for fold in ends[x])))[
+        :3
+    ]:  # inner first
         folds = [fold for fold in ends[n] if not fold.type.is_array]
         start = _start(goal, n, prove) if folds else None
         if start is None:
@@ -182,8 +215,7 @@ def by_invariant(goal: Goal, prove: Prove) -> Proof | None:
         at_end = {substitute(guess, {m: n}): guess for guess in alive}
         found.append((n, m, start, step, alive, at_end))
         for formula in at_end:
-            # Each holds from the start up to n, and the start is at most n.
-            final.add(formula, Reason("by this induction", formula))
+            final.add(implies(le(start, n), formula), Reason("by this induction", formula))
         reasons = smt.refute(final, 2, _EFFORT) if alive else None
         if reasons is not None:
             steps = [step for parts in found for step in _told(*parts, {reason.shown for reason in reasons})]

@@ -9,12 +9,12 @@ from formal.language.definedness import definedness
 from formal.language.tree import Expr, conjuncts
 from formal.methods.search import plausible
 from formal.symbolic.smt import elementary
-from formal.symbolic.smt.instances import Problem, Reason
+from formal.symbolic.smt.instances import INSTANCE, Problem, Reason
 from formal.symbolic.smt.polynomial import is_nonlinear, relaxed
 from formal.symbolic.smt.solver import Session, check, with_facts
 
-# In Z3's units of work, of which it does about two million a second.
-_CHEAP_EFFORT, _USUAL_EFFORT, _DEAR_EFFORT = 25_000, 150_000, 1_500_000
+# In Z3's units of work, of which it does about five million a second.
+_CHEAP_EFFORT, _USUAL_EFFORT, _DEAR_EFFORT = 25_000, 400_000, 3_000_000
 _CHEAP_OPTIONS = {"mbqi": False, "qi.max_instances": 200}
 _MAX_STEPS = 40
 
@@ -31,6 +31,8 @@ def problem_of(goal: Goal) -> Problem:
     problem.add(negate(goal.statement), Reason("suppose not", negate(goal.statement)))
     for fact, reason in givens(goal).items():
         problem.add(fact, reason, is_root=fact.op != "defined" or "rec" not in fact.ops)
+    if not goal.ops.isdisjoint(("limit", "escape")):
+        problem.spell_out_limits(goal.statement)
     return problem
 
 
@@ -39,7 +41,7 @@ def steps_of(reasons: Iterable[Reason], conclusion: Expr) -> list[Step]:
     needed = [reason for reason in dict.fromkeys(reasons) if reason.rule]
     if len(needed) > _MAX_STEPS:
         needed = [reason for reason in needed if reason.rule == "we have"][:_MAX_STEPS]
-    if not any(reason.rule == "in particular" for reason in needed):
+    if not any(reason.rule == INSTANCE for reason in needed):
         needed = [reason for reason in needed if reason.rule != "suppose not"]
     if any(reason.rule == "suppose not" for reason in needed):
         rule = "these contradict each other, so"
@@ -92,9 +94,24 @@ def refute(problem: Problem, rounds: int, effort: int) -> list[Reason] | None:
         if answer.status == "unknown" and is_nonlinear(formulas):
             found = _by_nlsat(problem.ground, effort)
         if found is None and round == 0 and problem.universals:
-            found = _by_core(problem.ground | problem.quantified(), effort // 3)
+            found = _by_core(problem.ground | problem.quantified(), effort // 8)
         if found is not None or round == rounds or not problem.grow(round == rounds - 1):
             return found
+    return None
+
+
+def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
+    """Z3 with no more than that sums compare as their terms do, also where they are nested."""
+    problem = problem_of(goal)
+    for _ in range(3):
+        before = len(problem.ground)
+        problem.combine_sums()
+        if len(problem.ground) == before:
+            break
+        problem.instantiate(plain=True)
+        answer = check(problem.formulas(), _USUAL_EFFORT)
+        if answer.status == "unsat":
+            return _proof(goal, problem.reasons(answer.core))
     return None
 
 
@@ -104,7 +121,7 @@ def prepared(goal: Goal, prove: Prove) -> Proof | None:
     found = refute(problem, 1 if "rec" in goal.statement.ops else 3, _USUAL_EFFORT)
     if found is None and not goal.ops.isdisjoint(("forall", "exists")) and "rec" not in goal.ops:
         whole = givens(goal) | {negate(goal.statement): Reason()}
-        found = _by_default(dict.fromkeys(with_facts(whole), Reason()) | whole, _USUAL_EFFORT // 2)
+        found = _by_default(dict.fromkeys(with_facts(whole), Reason()) | whole, _USUAL_EFFORT // 5)
     return None if found is None else _proof(goal, found)
 
 

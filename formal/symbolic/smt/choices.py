@@ -80,7 +80,13 @@ class Terms:
     """The ground terms of a problem, by the places where they stand, and the instances that they suggest."""
 
     def __init__(
-        self, ground: list[Expr], roots: list[Expr], universals: list[Quantified], auxiliary: set[Expr], guess: bool
+        self,
+        ground: list[Expr],
+        roots: list[Expr],
+        universals: list[Quantified],
+        auxiliary: set[Expr],
+        born: set[Expr],
+        guess: bool,
     ) -> None:
         bound = frozenset(x for variables, _ in universals for x in variables)
         self.bodies = [body for _, body in universals]
@@ -88,6 +94,7 @@ class Terms:
         self.variables = [e for e in self.terms if e.op == "var" and e not in auxiliary]
         self.parts = list(subterms(*roots, *self.bodies))
         self.guess = guess
+        self.given = frozenset(x for x in self.variables if x not in born)
         self.auxiliary = auxiliary  # the small and large numbers of all rounds
         self.constraints: list[tuple[str, Expr]] = []  # on those of this round, which can always be met
         self.at: dict[Hashable, dict[Expr, None]] = defaultdict(dict)
@@ -112,6 +119,9 @@ class Terms:
         for x in bound:
             found = self._domain(x, parts, inner, says_exists(body), is_new)
             domains.append([e for e in dict.fromkeys(found) if e and _fits(e, x.type)])
+        if [self.numbers.get("small")] in domains:
+            # Continuity is wanted at the points that were given, not at each term of a sequence on the way there.
+            domains = [[e for e in domain if e.free <= self.given] or domain[:2] for domain in domains]
         # The oldest terms first, and evenly for all the variables.
         for width in range(1, max(map(len, domains), default=1) + 1) if len(domains) > 1 else [_MAX_TUPLES]:
             if width ** len(domains) > _MAX_TUPLES:
@@ -132,8 +142,8 @@ class Terms:
         if places:
             lows = [e.args[0] for e in comparisons if e.op != "eq" and e.args[1] is x]
             is_tail = len(lows) == len(comparisons) and any(low.op == "var" and low not in inner for low in lows)
-            if is_tail and is_new and x.type.kind == "int" and not any(found):
-                found += [self._large(), self._large() + 1]
+            if is_tail and x.type.kind == "int" and (self.guess or is_new):
+                found += [self._large(), self._large() + 1][: 1 if any(found) and not self.guess else 2]
             return found if any(found) or not self.guess else [*(sides or (ZERO, ONE))]
         if (
             alternates

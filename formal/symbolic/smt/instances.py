@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from formal.language import operations
 from formal.language.build import all_of, any_of, build, implies, negate
 from formal.language.definedness import definedness
 from formal.language.sizes import size
@@ -21,6 +20,7 @@ from formal.symbolic.smt.choices import Terms, says_exists
 from formal.symbolic.smt.numbers import constant
 from formal.symbolic.smt.solver import atoms_of, with_facts
 
+INSTANCE = "in particular"
 _MAX_INSTANCES = 80  # of one formula in one round
 _MAX_FORMULAS = 1200
 _MAX_PAIRS = 16
@@ -64,6 +64,7 @@ class Problem:
         self._names: dict[Hashable, Expr] = {}
         self._unrolled: set[Expr] = set()
         self._roots: list[Expr] = []  # the ground formulas that were given, or are instances of those
+        self._born: set[Expr] = set()  # the constants for what an instance says exists
         self._auxiliary: set[Expr] = set()  # the small and large numbers
 
     def add(self, e: Expr, reason: Reason = _SILENT, is_root: bool = True, is_total: bool = False) -> None:
@@ -108,6 +109,7 @@ class Problem:
             self._added.add(literal)
             bound, body = _opened(e, asserted)
             if (e.op == "exists") == asserted:
+                self._born.update(bound if source.reason.rule == INSTANCE else ())
                 self._assert(self._ground(body, True, source), source, literal)
             else:
                 self._universal(literal, bound, body, source)
@@ -179,6 +181,10 @@ class Problem:
     def unroll_calls(self) -> None:
         self.unroll([e for e in atoms_of(self._roots) if _is_recursive(e) or _has_known_end(e)])
 
+    def combine_sums(self) -> None:
+        for fact in list(relations.comparisons(self._roots)):
+            self.add(fact, Reason("term by term", fact), is_total=True)
+
     def relate(self) -> None:
         """Adds the dearer facts about the atoms so far."""
         atoms = atoms_of(self._roots)
@@ -193,9 +199,15 @@ class Problem:
             if s.op in unrolling.RANGES and (gap := size(s.args[1] - t.args[1]).value) in (1, -1):
                 self.unroll([s if gap == 1 else t])
         for fact in found:
-            self.add(fact, Reason("a standard fact", fact), is_total=not fact.ops.isdisjoint(operations.FINITE))
+            self.add(fact, Reason("a standard fact", fact), is_total=True)
         for fact in relations.distances([e for e in atoms if e.op in ("norm", "entry")], equations):
             self.add(fact, Reason("a fact of distances", fact), False)
+
+    def spell_out_limits(self, statement: Expr) -> None:
+        is_asked = not statement.ops.isdisjoint(("limit", "escape"))
+        for _ in range(2):
+            for fact in [fact for e in atoms_of(self._roots) for fact in relations.of_limit(e, is_asked)]:
+                self.add(fact, Reason("by the definition of a limit", fact))
 
     def grow(self, is_last: bool = False) -> bool:
         """One more round of facts and instances. False if there is nothing to add."""
@@ -205,6 +217,7 @@ class Problem:
             # What was just said to exist is fed to the other facts at once.
             self.instantiate(plain=True)
             self.instantiate(plain=True)
+        self.combine_sums()
         self.relate()
         self.unroll_calls()
         if self.universals and (is_last or len(self.ground) == before):
@@ -212,11 +225,11 @@ class Problem:
         return before < len(self.ground) < _MAX_FORMULAS
 
     def instantiate(self, plain: bool = False, guess: bool = False) -> None:
-        """Draws instances; if `plain`, only those that bring no new constants; if `guess`, also where no term suggests one."""
+        """Draws instances: if `plain`, none that bring new constants; if `guess`, also those that no term suggests."""
         if not self.universals or len(self.ground) > _MAX_FORMULAS:
             return
         bodies = [(universal.bound, universal.body) for universal in self.universals]
-        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary, guess)
+        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary, self._born, guess)
         for universal in self.universals[:]:
             bound, body = universal.bound, universal.body
             if any(not x.type.free.isdisjoint(bound) or x.type.kind == "function" for x in bound):
@@ -230,7 +243,7 @@ class Problem:
                     elementary.belongs(t, x.type) for x, t in zip(bound, values, strict=True) if not _is_typed(t, x)
                 )
                 instance = substitute(body, dict(zip(bound, values, strict=True)))
-                reason = Reason("in particular", instance) if universal.source.reason.rule else _SILENT
+                reason = Reason(INSTANCE, instance) if universal.source.reason.rule else _SILENT
                 if reason.rule and reason not in self._sources and reason != universal.source.reason:
                     self._sources[reason] = universal.source.reason
                 guard = all_of(universal.switch, elementary.may_stand_in(body, *values), *typed)

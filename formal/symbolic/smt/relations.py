@@ -20,18 +20,16 @@ from formal.language.build import (
     le,
     lt,
     ne,
-    negate,
     over,
     rebuild,
 )
-from formal.language.definedness import definedness, scope, unguarded
+from formal.language.definedness import definedness, unguarded
 from formal.language.sizes import size
-from formal.language.substitution import instantiate, rename
+from formal.language.substitution import rename
 from formal.language.tree import INT, ONE, POSITIVE, TRUE, Expr, fresh
 from formal.symbolic import unrolling
-from formal.symbolic.smt.elementary import belongs, iff, may_stand_in, some_term
-
-_SUMS = ("sum", "sum_in", "sum_subsets")
+from formal.symbolic.smt import sums
+from formal.symbolic.smt.elementary import belongs, iff, may_stand_in
 
 
 def _defined(e: Expr) -> Expr:
@@ -50,35 +48,6 @@ def one_step(e: Expr) -> tuple[Expr, ...]:
         return implies(all_of(_defined(e), typed), eq(e, value)), *one_step(_defined(e))
     ends = may_stand_in(e, *e.args[:-1])
     return tuple(implies(all_of(ends, condition), eq(e, value)) for condition, value in unrolling.ways(e))
-
-
-def _sum(e: Expr) -> Iterator[Expr]:
-    if e.op == "sum_subsets":
-        yield some_term(e, lambda t: all_of(implies(le(t, 0), le(e, 0)), implies(lt(t, 0), lt(e, 0))))
-    else:
-        count = size(e.args[1] - e.args[0] + 1) if e.op == "sum" else build("card", e.args[0])
-        yield some_term(e, lambda t: le(count * t, e))
-        yield some_term(e, lambda t: le(e, count * t))
-    inner = rename(e)
-    yield some_term(e, lambda t: implies(le(0, t), forall(inner.bound, implies(scope(inner), le(inner.body, e)))))
-
-
-def _product(e: Expr) -> Iterator[Expr]:
-    yield some_term(e, lambda t: implies(le(build("abs", t), 1), le(build("abs", e), 1)))
-    yield some_term(e, lambda t: implies(le(1, t), le(1, e)))
-
-
-def _termwise(s: Expr, t: Expr) -> Iterator[Expr]:
-    """Two binders over one range compare as all their terms do."""
-    inner = rename(s)
-    a, b = inner.body, instantiate(t, *inner.bound)
-    if s.op in (*_SUMS, "max_over", "min_over") and s.type.is_real:
-        cases = [(le(a, b), le(s, t)), (le(b, a), le(t, s)), *([(eq(a, -b), eq(s, -t))] if s.op in _SUMS else [])]
-    else:
-        cases = [(eq(a, b), eq(s, t))]
-    for terms, wholes in cases:
-        exception = build("exists", all_of(scope(inner), negate(terms)), bound=inner.bound)
-        yield implies(all_of(*map(eq, s.args[:-1], t.args[:-1])), any_of(wholes, exception))
 
 
 def _ends(a: Expr) -> tuple[Expr, Expr]:
@@ -134,7 +103,7 @@ def _entry(e: Expr) -> Iterator[Expr]:
     if a.op == "matmul":
         left, right = a.args
         yield implies(inside, eq(e, over("sum", 1, left.columns, lambda k: entry(left, i, k) * entry(right, k, j))))
-    elif a.op in _SUMS:
+    elif a.op in sums.SUMS:
         inner = rename(a)
         yield eq(e, rebuild(inner, (*inner.args[:-1], entry(inner.body, i, j))))
 
@@ -168,17 +137,22 @@ def _limit(e: Expr) -> Iterator[Expr]:
         yield forall([value], implies(tends_to(e, value), all_of(_defined(e), eq(plain, value))))
 
 
+@lru_cache(maxsize=1024)
+def of_limit(e: Expr, is_asked: bool) -> tuple[Expr, ...]:
+    """What a limit of an unknown function says and, if it is asked for, what would show it. Calculus has the others."""
+    inner = e.body if e.op == "defined" else e
+    wanted = inner.op in ("limit", "escape") and "apply" in inner.ops and inner.body.type.kind != "complex"
+    return tuple(_limit(inner))[: 2 if is_asked or inner.op == "escape" else 1] if wanted else ()
+
+
 @lru_cache(maxsize=4096)
 def facts(e: Expr) -> tuple[Expr, ...]:
-    if e.op in _SUMS and e.type.is_real:
-        return tuple(_sum(e))
+    if e.op in sums.SUMS and e.type.is_real:
+        return tuple(sums.bounds_of_sum(e))
     if e.op in ("prod", "prod_in") and e.type.is_real:
-        return tuple(_product(e))
+        return tuple(sums.bounds_of_product(e))
     if e.op == "eq" and e.args[0].type.is_array:
         return (_arrays_differ(e),)
-    inner = e.body if e.op == "defined" else e
-    if inner.op in ("limit", "escape") and "apply" in inner.ops and inner.body.type.kind != "complex":
-        return tuple(_limit(inner))
     if e.op == "entry" and e.args[0].op == "matmul" and e.args[0].rows is e.args[0].columns is ONE:
         left, right = e.args[0].args
         return le(
@@ -201,4 +175,19 @@ def between_atoms(s: Expr, t: Expr) -> tuple[Expr, ...]:
         return (implies(any_of(ne(x, 0), le(0, q)), eq(s, t * x**gap)),) if gap > 0 else between_atoms(t, s)
     if s.bound[0].type != t.bound[0].type or s.type.is_real != t.type.is_real:
         return ()
-    return tuple(_termwise(s, t)) if s.type.is_real or s.type == t.type else ()
+    return tuple(sums.termwise(s, t)) if s.type.is_real or s.type == t.type else ()
+
+
+def comparisons(formulas: list[Expr]) -> Iterator[Expr]:
+    """That sums compare term by term: those in each comparison, and those of the first with those of an equation."""
+    found = [e for e in unrolling.open_subterms(*formulas) if e.op in ("eq", "le", "lt") and e.args[0].type.is_real]
+    gaps = [(gap, e.op == "eq") for e in found if sums.combination(gap := e.args[0] - e.args[1])]
+    for gap, is_equation in gaps[:12]:
+        yield from sums.combined(gap, is_equation)
+    if gaps and found[0] in unrolling.open_subterms(formulas[0]):
+        (first, is_equation), others = (
+            gaps[0],
+            [gap for gap, _ in gaps[1:] if gap.args[1].op != "num" or gap.args[1].data],
+        )
+        for other in others[:3]:
+            yield from sums.combined(first - other, is_equation)
