@@ -188,7 +188,7 @@ def _claims(given: Any) -> list[Claim]:
     if isinstance(given, list | tuple):
         return [claim for part in given for claim in _claims(part)]
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _is_path(given)):
-        return [claim for path in sources.files_in([Path(given)]) for claim in reader.read_path(path)]
+        return [claim for path in sources.documents_in([Path(given)]) for claim in reader.read_path(path)]
     if isinstance(given, str):
         return claims_in_text(given)
     return [_from_sympy(given)]

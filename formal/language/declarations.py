@@ -1,9 +1,11 @@
 """The statements that stand at file level or in a claim: `let`, `assume`, `def`, `sort`, `data` and `recurrence`."""
 
+import re
 from collections import ChainMap
 from dataclasses import dataclass, field, replace
+from typing import Literal, cast
 
-from formal.language import operators
+from formal.language import binders, operators
 from formal.language.build import apply, build, construct, eq, function_type, ite, le
 from formal.language.claims import Assumption, Line, Obligation
 from formal.language.elaboration import bind_groups, expression, sizes_in, statement, type_of
@@ -12,7 +14,7 @@ from formal.language.scope import DataFunction, Meaning, Scope, closed
 from formal.language.sizes import at_least, size
 from formal.language.substitution import substitute, substitute_type
 from formal.language.syntax import Source, Syntax, parse
-from formal.language.tree import DIM, INT, ITSELF, NAT, REAL, Expr, Type, fresh, var
+from formal.language.tree import DIM, INT, ITSELF, NAT, REAL, Expr, Type, fresh, subterms, var
 from formal.runtime.errors import InputError, Place
 
 
@@ -30,6 +32,7 @@ class Context:
 
     def for_claim(self) -> "Context":
         scope = replace(self.scope.inner(), places=ChainMap({}, self.scope.places), columns=set(self.scope.columns))
+        scope.notes = []
         return Context(
             scope, self.variables[:], self.definitions[:], self.assumptions[:], self.obligations[:], [], True
         )
@@ -187,6 +190,52 @@ def _data(node: Syntax, context: Context) -> None:
 
 
 _DECLARATIONS = {"let": _let, "assume": _assume, "define": _define, "sort": _sort, "data": _data}
+
+
+def line_of(node: Syntax, place: Place, context: Context) -> Line:
+    """A `have`, `show` or `derive` line."""
+    word, name, text, *hints = node.parts
+    if word.text == "derive":
+        try:
+            e = binders.quantity(expression(text, context.scope))
+        except InputError as error:
+            raise error.at(text.place) from None
+    else:
+        e = statement(text, context.scope)
+    line = Line(cast(Literal["have", "show", "derive"], word.text), e, place, name.text if name else "")
+    for hint in hints:
+        if hint.kind == "using":
+            line = replace(line, using=(*line.using, *(it.text for it in hint.parts[0].parts)))
+            continue
+        variable = context.scope.names.get(hint.text)
+        if not isinstance(variable, Expr) or variable.op != "var":
+            # The variable of a leading `forall`, which the prover introduces under its own name.
+            variable = next(
+                (it.bound[0] for it in subterms(e) if it.op == "forall" and it.bound[0].name == hint.text), None
+            )
+        if not variable or (
+            variable.type.kind not in ("set", "data") and variable.type.refinement not in ("nat", "dim")
+        ):
+            remedy = "Name a variable of type nat, dim, a set or a data type."
+            raise InputError(f"there is no induction on `{hint.text}`", remedy, hint.place)
+        line = replace(line, induction=variable)
+    return line
+
+
+def notation(source: Source, context: Context) -> None:
+    """`layout numerator`, `layout denominator`, or `read $…$ as name`."""
+    scope, text = context.scope, " ".join(source.lines).strip()
+    if layout := re.fullmatch(r"layout:?\s+(numerator|denominator)", text):
+        scope.notation = scope.notation._replace(layout=layout[1])
+    elif named := re.fullmatch(r"read\s+\$([^$]+)\$\s+as\s+(\w+)", text):
+        from formal.language.latex import tokenise, typeset
+
+        row = typeset(list(tokenise(named[1], source.place())), scope.notation.macros)
+        scope.notation = scope.notation._replace(renamed=((row, named[2]),) * bool(row) + scope.notation.renamed)
+    else:
+        remedy = r"Write `layout numerator`, `layout denominator`, or `read $\sigma$ as sigmoid`."
+        raise InputError("this is not how notation is declared", remedy, source.place())
+
 
 _RECURRENCE = "Write a start such as `h(0) = 0` and a step such as `h(t) = h(t - 1) + x(t)`, one a line."
 

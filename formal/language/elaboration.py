@@ -8,7 +8,22 @@ from formal.language.operators import brief, formula, need, real, settled
 from formal.language.scope import DataFunction, Scope, closed
 from formal.language.sizes import at_least, polynomial
 from formal.language.syntax import MAX_DEPTH, Syntax
-from formal.language.tree import BOOL, COMPLEX, DIM, INT, NAT, NONNEG, ONE, POSITIVE, REAL, Expr, Type, num, var
+from formal.language.tree import (
+    BOOL,
+    COMPLEX,
+    DIM,
+    INT,
+    NAT,
+    NONNEG,
+    ONE,
+    POSITIVE,
+    REAL,
+    UNREADABLE,
+    Expr,
+    Type,
+    num,
+    var,
+)
 from formal.runtime.errors import InputError, did_you_mean
 
 MAX_DIGITS = 4000
@@ -110,6 +125,8 @@ def bind_groups(groups: tuple[Syntax, ...], scope: Scope) -> tuple[Expr, ...]:
 
 def lookup(name: str, scope: Scope) -> Expr:
     meaning = scope.names.get(name)
+    if isinstance(meaning, Expr) and meaning.type == UNREADABLE:
+        raise InputError(f"the definition of `{name}` could not be read", "Mend that first.")
     if isinstance(meaning, Expr):
         return settled(meaning)
     if meaning is not None:
@@ -208,7 +225,10 @@ def _list(node: Syntax, scope: Scope) -> Expr:
 
 
 def _set(node: Syntax, scope: Scope) -> Expr:
-    items = [expression(item, scope) for item in node.parts[1:] if item]
+    return set_of([expression(item, scope) for item in node.parts[1:] if item])
+
+
+def set_of(items: list[Expr]) -> Expr:
     for item in items:
         need(item, item.type.kind not in ("function", "law"), "a value that a set can hold")
     widest = build("set", *items).type.parts[0]
@@ -240,7 +260,7 @@ def _quantifier(node: Syntax, scope: Scope) -> Expr:
         for name in names.parts:
             if relation.text not in ("in", "subset") or (last and relation.text != "in"):
                 raise InputError("a quantifier needs a type or a set", "Write `forall x: real. x > 0 => P`.")
-            x = inner.bind(name.text, INT if last else _member_type(relation.text, ends[0]))
+            x = inner.bind(name.text, INT if last else member_type(relation.text, ends[0]))
             guard = between(real(ends[0]), x, real(ends[1])) if last else operators.compare(relation.text, x, ends[0])
             bound.append((x, guard))
     body = statement(node.parts[-1], inner)
@@ -251,7 +271,7 @@ def _quantifier(node: Syntax, scope: Scope) -> Expr:
     return body
 
 
-def _member_type(relation: str, members: Expr) -> Type:
+def member_type(relation: str, members: Expr) -> Type:
     need(members, members.type.kind == "set", "a set", "For a range write `i in a..b`.")
     element = members.type.parts[0].base
     element = INT if element.kind == "nothing" else element
@@ -295,8 +315,8 @@ def _binder(word: str, heads: tuple[Syntax, ...], last: Syntax, scope: Scope) ->
         e = binders.over_range(word, *_range(head, scope, inner, REAL if word == "integral" else INT), body())
     elif kinds[0] == "comparison":
         name, relation, members = head.parts[0].text, head.parts[1].text, expression(head.parts[2], scope)
-        x = inner.bind(name, _member_type(relation, members))
-        e = binders.over_set(word, relation, x, operators.fit(members, set_type(_member_type("in", members))), body())
+        x = inner.bind(name, member_type(relation, members))
+        e = binders.over_set(word, relation, x, operators.fit(members, set_type(member_type("in", members))), body())
     elif (word, kinds[0]) == ("integral", "typed"):
         e = _space_integral(inner.bind(head.parts[0].text, _inhabited(type_of(head.parts[1], scope))), body)
     elif word == "limit" and kinds[0] in ("typed", "approach"):
@@ -359,7 +379,7 @@ def _call(node: Syntax, scope: Scope) -> Expr:
     ]
     meaning = scope.names.get(word)
     if isinstance(meaning, DataFunction):
-        return settled(_data_function(word, meaning, args))
+        return settled(data_function(word, meaning, args))
     if not word or meaning is not None or word in functions.CONSTANTS:
         return operators.call(expression(head, scope), args)
     if word in _DERIVATIVES:
@@ -386,7 +406,7 @@ def _of_a_column(word: str, args: list[Expr], scope: Scope) -> Expr:
     return build(f"{word}_rows", *e.args)
 
 
-def _data_function(name: str, meaning: DataFunction, args: list[Expr]) -> Expr:
+def data_function(name: str, meaning: DataFunction, args: list[Expr]) -> Expr:
     op, type, constructor, position = meaning
     wanted = [part for _, part in type.fields(constructor)] if op == "construct" else [type]
     if len(args) != len(wanted):
@@ -439,4 +459,5 @@ _RULES: dict[str, Callable[[Syntax, Scope], Expr]] = {
     "call": _call,
     "map": _map,
     "latex": _latex,
+    "display": lambda node, scope: node.parts[0](scope),  # of a manuscript, as a function that reads it
 }

@@ -14,13 +14,20 @@ GREEK = frozenset(
 ACCENTS = ("tilde", "hat", "bar", "dot", "ddot", "check")
 
 
+def letter_name(character: str) -> str:
+    """The name of a Latin letter, which is itself, or of a Greek one, which is spelt out; else ""."""
+    if character.isascii():
+        return character if character.isalpha() else ""
+    found = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, ""))
+    spelt = found[2].lower().replace("lamda", "lambda") if found else ""
+    spelt = spelt.title() if found and found[1] == "CAPITAL" else spelt
+    return spelt if spelt in GREEK else ""
+
+
 def _letter(word: str) -> str | None:
     """The symbol, if the word is one letter."""
-    if len(word) == 1 and not word.isascii():
-        found = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(word, ""))
-        spelt = found[2].lower().replace("lamda", "lambda") if found else ""
-        word = spelt.title() if found and found[1] == "CAPITAL" else spelt
-    return "\\" + word if word in GREEK else word if len(word) == 1 and word.isalpha() else None
+    word = letter_name(word) if len(word) == 1 else word
+    return "\\" + word if word in GREEK else word if len(word) == 1 else None
 
 
 def _word(word: str, font: str) -> str:

@@ -161,7 +161,7 @@ class _Printer:
         return replace(self, is_small=True).text(e, level)
 
     def listed(self, args: Sequence[Expr]) -> str:
-        return ", ".join(self.text(arg, IFF if len(args) > 1 else BINDER) for arg in args)
+        return ", ".join(self.text(arg, IFF if len(args) > 1 and arg.op != "fun" else BINDER) for arg in args)
 
     def name(self, e: Expr) -> str:
         name = self.names.get(e, e.name).partition("#")[0]

@@ -1,14 +1,21 @@
 """Where the statements and claims of a file start and end, by comments and indentation."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from formal.language.syntax import Source
 
 _CODE = re.compile(r'(?:[^#"$]+|"[^"]*"|\$[^$]*\$|["$])*+')
 # Such a line starts a statement however it is indented, so that a mix of tabs and spaces changes nothing.
-_STARTS = re.compile(r"\s*(let|assume|def|have|show|derive|expect|covers)\s+(?!(and|or|in|then|else|by|using)\b)[\w($]")
+_STARTS = re.compile(
+    r"\s*(let|assume|def|have|show|derive|expect|covers|read|layout)\s+(?!(and|or|in|then|else|by|using)\b)[\w($]"
+)
 _HEADER = re.compile(r"\s*(claim|textbook)\b")
+
+Action = Callable[[Any], None]  # what a display in a manuscript does to a `declarations.Context`
+Statement = Source | Action
 
 
 @dataclass
@@ -16,7 +23,8 @@ class Block:
     """A statement at file level, or the first line of a claim with the statements of its body."""
 
     head: Source
-    body: list[Source] = field(default_factory=list)
+    body: list[Statement] = field(default_factory=list)
+    action: Action | None = None  # what is done in place of reading `head`
 
     @property
     def is_claim(self) -> bool:

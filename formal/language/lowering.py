@@ -56,7 +56,7 @@ def _guarded(e: Expr) -> Expr:
     if e.op == "defined":
         return definedness(_guarded(e.body))
     if e.op == "given":
-        return _given(e.args[0], _guarded(e.args[1]))
+        return rebuild(e, (e.args[0], _guarded(e.args[1]))) if e.args[0] is not TRUE else _guarded(e.args[1])
     if e.op in _RELATIONS and any(_extended(side) for side in e.args):
         return _guarded_limits(e)
     if e.op in operations.DERIVED:
@@ -82,6 +82,12 @@ def _tidy(e: Expr) -> Expr:
         return args[0] / args[1]
     if op in ("neg", "div") and all(arg.op == "num" for arg in args) and args[-1].data:
         return num(-args[0].data if op == "neg" else args[0].data / args[1].data)
+    if op in ("entry", "eq") and (simpler := _looked_up(unguarded(e))):
+        return (
+            build("given", definedness(e), simpler, data=True)
+            if definedness(e) is not TRUE or definedness(simpler) is not TRUE
+            else simpler
+        )
     if op == "exists":
         return rebuild(e, [all_of(definedness(e.body), unguarded(e.body))])
     if op in operations.DERIVATIVES:
@@ -89,6 +95,14 @@ def _tidy(e: Expr) -> Expr:
         at_point = definedness(instantiate(e, args[0]))
         return _given(all_of(definedness(args[0]), at_point), rebuild(e, [*args[:-1], unguarded(e.body)]))
     return e
+
+
+def _looked_up(e: Expr) -> Expr | None:
+    """An entry of an array by formula, or a test of a mask, with the formula put in."""
+    first = e.args[0]
+    if e.op == "entry":
+        return instantiate(first, *e.args[1:]) if first.op == "array" else ONE if first.op == "ones" else None
+    return negate(first.args[0]) if first.op == "if" and (*first.args[1:], e.args[1]) == (ONE, ZERO, ZERO) else None
 
 
 def _call(function: Expr, args: tuple[Expr, ...]) -> Expr:

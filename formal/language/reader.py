@@ -1,25 +1,26 @@
 """Files and text to claims."""
 
 import re
-from collections.abc import Iterable
+from collections import ChainMap, deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Literal, cast
 
-from formal.language import binders, operations
-from formal.language.claims import Claim, Line
-from formal.language.declarations import Context, declare, recurrence
-from formal.language.elaboration import expression, statement
-from formal.language.layout import Block, blocks, keyword, statements
-from formal.language.syntax import Source, Syntax, parse
+from formal.language import operations
+from formal.language.claims import Claim
+from formal.language.declarations import Context, declare, line_of, notation, recurrence
+from formal.language.layout import Block, Statement, blocks, keyword, statements
+from formal.language.markdown import claims_in
+from formal.language.syntax import Source, parse
 from formal.language.tree import REAL, Expr, allow_deep_trees, conjuncts, subterms, var
 from formal.runtime.errors import InputError, Place, did_you_mean
 from formal.runtime.files import read_text as text_of
 
 MAX_USES = 100
 
-_DECLARATIONS = ("let", "assume", "def", "sort", "data", "recurrence")
+_DECLARATIONS = ("let", "assume", "def", "sort", "data", "recurrence", "layout", "read")
 _IN_CLAIM = (*_DECLARATIONS, "have", "show", "derive", "expect", "covers")
 _AT_FILE_LEVEL = (*_DECLARATIONS, "use", "claim", "textbook")
 _VERDICTS = ("proved", "refuted", "undefined", "vacuous")
@@ -77,14 +78,54 @@ def read_expression(text: str, name: str = "claim") -> Claim:
     body = [it if keyword(it) in _IN_CLAIM else it._replace(lines=("show " + it.lines[0],)) for it in sources]
     claim = _claim(Claim(name, place), body, context)
     notes = (f"{', '.join(taken)} {'is' if len(taken) == 1 else 'are'} taken to be real",) if taken else ()
-    return _with_citations([replace(claim, notes=notes)], {})[0]
+    return _with_citations([replace(claim, notes=(*notes, *claim.notes))], {})[0]
 
 
 def _read_file(path: Path, used: dict[Path, Document | None]) -> Document:
     used[path.resolve()] = None
-    document = read_blocks(blocks(text_of(path), str(path)), Document(path.parent, used=used))
+    document, suffix = Document(path.parent, used=used), path.suffix.lower()
+    if suffix == ".tex":
+        read_blocks(_manuscript(path, document), document)
+    else:
+        read_blocks(blocks(claims_in(text_of(path)) if suffix == ".md" else text_of(path), str(path)), document)
     used[path.resolve()] = document
     return document
+
+
+def _manuscript(path: Path, document: Document) -> Iterator[Block]:
+    """A fault in the LaTeX, or in a `def`, is listed among the claims, and stops only those that it touches."""
+    from formal.language.latex import claims
+    from formal.language.latex.manuscript import Manuscript
+
+    manuscript, context = Manuscript(path), document.context
+    context.scope.notation = context.scope.notation._replace(macros=manuscript.macros)
+    faults: list[InputError] = []
+    for block in claims.blocks(manuscript):
+        if isinstance(block, InputError):
+            faults.append(block)
+        elif keyword(block.head) != "def":
+            yield block
+        else:
+            try:
+                _file_level(block, context)
+            except InputError as error:
+                if not claims.set_aside(block.head, context):
+                    raise
+                faults.append(error.at(block.head.place()))
+    # A file without claims may be any LaTeX at all.
+    for error in faults if document.claims or context.scope.names else ():
+        place = error.place or Place(str(path))
+        document.claims.append(Claim(f"{Path(place.file).stem}_line_{place.line}", place, error=error))
+
+
+def inputs_of(path: Path) -> list[Path]:
+    """The files that are read as part of a manuscript."""
+    from formal.language.latex.manuscript import Manuscript
+
+    manuscript = Manuscript(path)
+    with suppress(InputError):
+        deque(manuscript.events(), maxlen=0)
+    return manuscript.inputs
 
 
 def read_blocks(found: Iterable[Block], document: Document) -> Document:
@@ -102,9 +143,16 @@ def read_blocks(found: Iterable[Block], document: Document) -> Document:
             _use(block.head, document)
             names = {name: claim.place for name, claim in document.citable.items()} | names
         else:
-            _declaration(block.head, document.context, _AT_FILE_LEVEL)
+            _file_level(block, document.context)
     document.claims = _with_citations(document.claims, document.citable)
     return document
+
+
+def _file_level(block: Block, context: Context) -> None:
+    if block.action:
+        block.action(context)
+    else:
+        _declaration(block.head, context, _AT_FILE_LEVEL)
 
 
 def _declaration(source: Source, context: Context, allowed: tuple[str, ...]) -> None:
@@ -118,7 +166,9 @@ def _declaration(source: Source, context: Context, allowed: tuple[str, ...]) -> 
             f"Start it with one of {', '.join(allowed)}; indent it deeper if it continues the line above."
         )
         raise InputError("this line is not a statement", remedy, source.place())
-    if word != "recurrence":
+    if word in ("layout", "read"):
+        notation(source, context)
+    elif word != "recurrence":
         declare(parse(source), context)
     elif re.fullmatch(r"\s*recurrence\s*:", source.lines[0]):
         recurrence(statements("\n".join(source.lines[1:]), source.file, source.line + 1), source.place(), context)
@@ -149,6 +199,9 @@ def _use(source: Source, document: Document) -> None:
             raise InputError(f"two files that are used have a claim `{name}`", "Rename one of them.", place)
     ours.scope.names.maps += theirs.scope.names.maps[1:]
     ours.scope.places.update(theirs.scope.places)
+    ours.scope.notation = ours.scope.notation._replace(
+        macros=ChainMap(ours.scope.notation.macros, theirs.scope.notation.macros)
+    )
     ours.scope.columns |= theirs.scope.columns
     ours.variables += [it for it in theirs.variables if it not in ours.variables]
     ours.definitions += [it for it in theirs.definitions if it not in ours.definitions]
@@ -167,10 +220,13 @@ def _read_claim(block: Block, context: Context) -> Claim:
     return _claim(bare, block.body, context.for_claim())
 
 
-def _claim(bare: Claim, body: list[Source], context: Context) -> Claim:
+def _claim(bare: Claim, body: Iterable[Statement], context: Context) -> Claim:
     claim = bare
     try:
         for source in body:
+            if callable(source):
+                source(context)
+                continue
             word, *rest = re.split(r"[\s,]+", " ".join(source.lines).strip())
             if word == "expect":
                 if len(rest) != 1 or rest[0] not in _VERDICTS:
@@ -179,41 +235,12 @@ def _claim(bare: Claim, body: list[Source], context: Context) -> Claim:
             elif word == "covers":
                 claim = replace(claim, ledger=(*claim.ledger, *rest))
             elif keyword(source) in ("have", "show", "derive"):
-                context.lines.append(_line(parse(source), source.place(), context))
+                context.lines.append(line_of(parse(source), source.place(), context))
             else:
                 _declaration(source, context, _IN_CLAIM)
         return _finished(claim, context)
     except InputError as error:
         return replace(bare, error=error.at(bare.place))
-
-
-def _line(node: Syntax, place: Place, context: Context) -> Line:
-    word, name, text, *hints = node.parts
-    if word.text == "derive":
-        try:
-            e = binders.quantity(expression(text, context.scope))
-        except InputError as error:
-            raise error.at(text.place) from None
-    else:
-        e = statement(text, context.scope)
-    line = Line(cast(Literal["have", "show", "derive"], word.text), e, place, name.text if name else "")
-    for hint in hints:
-        if hint.kind == "using":
-            line = replace(line, using=(*line.using, *(it.text for it in hint.parts[0].parts)))
-            continue
-        variable = context.scope.names.get(hint.text)
-        if not isinstance(variable, Expr) or variable.op != "var":
-            # The variable of a leading `forall`, which the prover introduces under its own name.
-            variable = next(
-                (it.bound[0] for it in subterms(e) if it.op == "forall" and it.bound[0].name == hint.text), None
-            )
-        if not variable or (
-            variable.type.kind not in ("set", "data") and variable.type.refinement not in ("nat", "dim")
-        ):
-            remedy = "Name a variable of type nat, dim, a set or a data type."
-            raise InputError(f"there is no induction on `{hint.text}`", remedy, hint.place)
-        line = replace(line, induction=variable)
-    return line
 
 
 def _finished(claim: Claim, context: Context) -> Claim:
@@ -231,6 +258,7 @@ def _finished(claim: Claim, context: Context) -> Claim:
         definitions=tuple(it for it in context.definitions if it.name in named),
         assumptions=tuple(context.assumptions),
         lines=tuple(context.lines),
+        notes=tuple(context.scope.notes),
         obligations=tuple(dict.fromkeys(it for owner, it in context.obligations if owner.name in named)),
         places={term: place for term in terms if (place := context.scope.places.get(term))},
     )

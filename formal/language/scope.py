@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from formal.language.substitution import rename
 from formal.language.tree import Expr, Type, fresh, var
@@ -24,15 +24,25 @@ class DataFunction(NamedTuple):
 Meaning = Expr | Type | DataFunction
 
 
+class Notation(NamedTuple):
+    """How the LaTeX of a file is to be read."""
+
+    macros: MutableMapping[str, Any]
+    layout: str = ""  # of derivatives, if it is declared: numerator or denominator
+    renamed: tuple[tuple[Any, str], ...] = ()  # from `read $…$ as name`
+
+
 @dataclass
 class Scope:
     names: ChainMap[str, Meaning] = field(default_factory=ChainMap)
     places: MutableMapping[Expr, Place] = field(default_factory=dict)  # where each subterm was first written
     undeclared: Callable[[str], Expr] | None = None  # what an unknown name means, if it is no error
     columns: set[str] = field(default_factory=set)  # names declared as a matrix with a size of 1
+    notation: Notation = field(default_factory=lambda: Notation({}))
+    notes: list[str] = field(default_factory=list)  # on how LaTeX was read, for its author to check
 
     def inner(self) -> "Scope":
-        return Scope(self.names.new_child(), self.places, self.undeclared, self.columns)
+        return Scope(self.names.new_child(), self.places, self.undeclared, self.columns, self.notation, self.notes)
 
     def declare(self, name: str, meaning: Meaning) -> None:
         if name in RESERVED:

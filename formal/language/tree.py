@@ -82,6 +82,7 @@ BOOL, INT, REAL, COMPLEX = Type("bool"), Type("int"), Type("real"), Type("comple
 NAT, DIM = Type("int", "nat"), Type("int", "dim")
 POSITIVE, NONNEG = Type("real", "positive"), Type("real", "nonneg")
 ITSELF = Type("itself")
+UNREADABLE = Type("unreadable")  # of the name of a definition that is in error
 NOTHING = Type("nothing")  # the element type of `{}` until its place gives it one
 
 _NONE: frozenset[Expr] = frozenset()

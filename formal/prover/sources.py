@@ -22,6 +22,15 @@ def files_in(paths: Iterable[Path]) -> list[Path]:
     return list(found.values())
 
 
+def documents_in(paths: Iterable[Path]) -> list[Path]:
+    """Like `files_in`, without the parts of a manuscript, which are read where its main file inputs them."""
+    files = files_in(paths)
+    typeset = [file for file in files if file.suffix.lower() == ".tex"]
+    parts = {os.path.realpath(it) for file in typeset if typeset[1:] for it in reader.inputs_of(file)}
+    whole = [file for file in files if os.path.realpath(file) not in parts]
+    return whole if set(whole) & set(typeset) else files  # unless they all input each other
+
+
 def _walk(top: Path) -> Iterator[Path]:
     for folder, inner, names in os.walk(top):
         inner[:] = sorted(name for name in inner if not _is_foreign(Path(folder, name)))
@@ -40,7 +49,7 @@ def gather(
     allow_deep_trees()
     claims: list[Claim] = []
     errors: list[InputError] = []
-    sources: list[Path | str] = [*files_in(paths if paths or expressions else [reader.bundled()]), *expressions]
+    sources: list[Path | str] = [*documents_in(paths if paths or expressions else [reader.bundled()]), *expressions]
     for source in sources:
         try:
             claims += reader.read_path(source) if isinstance(source, Path) else [reader.read_expression(source)]
