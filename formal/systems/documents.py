@@ -19,6 +19,11 @@ MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 2_000_000  # counting what each alias stands for
 
+_SLIPS = {
+    "\t": "Indent with spaces, not tabs.",
+    "```": "Remove the ``` lines of the Markdown fence.",
+    "\xa0": "The file holds no-break spaces, as pasted text may: replace them with plain ones.",
+}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -57,7 +62,8 @@ def parse(text: str, file: str) -> Any:
         mark = error.problem_mark
         line, column = (mark.line, mark.column) if mark else (0, 0)
         shown = "".join(text.split("\n")[line : line + 1])
-        remedy = "Indent with spaces, not tabs." if "\t" in shown else "Check the indentation, brackets and quotes."
+        known = (remedy for slip, remedy in _SLIPS.items() if slip in (shown if slip == "\t" else text))
+        remedy = next(known, "Check the indentation, brackets and quotes.")
         raise InputError(
             f"this is not YAML: {error.problem}", remedy, Place(file, line + 1, column + 1, shown)
         ) from None

@@ -40,7 +40,8 @@ def measure(label, *command):
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE)
     output = process.stdout.read()
     usage = os.wait4(process.pid, 0)[2]
-    cost = f"{time.perf_counter() - start:6.2f} s {usage.ru_utime + usage.ru_stime:6.2f} s CPU {usage.ru_maxrss / 1e6:5.2f} GB"
+    cost = f"{time.perf_counter() - start:6.2f} s "
+    cost += f"{usage.ru_utime + usage.ru_stime:6.2f} s CPU {usage.ru_maxrss / 1e6:5.2f} GB"
     said = ""
     if output:
         reply = json.loads(output)

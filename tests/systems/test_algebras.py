@@ -34,39 +34,31 @@ def test_diagonal_representation(algebra):
         assert Algebra(algebra.diamond, algebra.diamond).matrix(x, values.diagonal(v)).tolist() == expected
 
 
-def test_what_runs_is_what_the_claims_define():
+@pytest.mark.parametrize(
+    ("algebra", "star", "diamond"),
+    [(ORDINARY, "a + b", "a * b"), (MAX_PLUS, "max(a, b)", "a + b"), (LOPSIDED, "2*a - b", "a*a + 3*b")],
+)
+def test_what_runs_is_what_the_claims_define(algebra, star, diamond):
+    """The claims define C by `contribution`, and L as the `aggregate` of the contributions."""
     from formal.language.reader import read_text
     from formal.values import evaluate
 
     def value(x):
         return "blank" if x is BLANK else f"number({int(x)})"
 
-    def table(cells):
-        *rest, (_, last) = cells
-        return "".join(f"if {test} then {entry} else " for test, entry in rest) + last
-
-    rng, lines = random.Random(1), ["use algebra_terms"]
-    for case in range(30):
-        algebra, star, diamond = [
-            (ORDINARY, "a + b", "a * b"),
-            (MAX_PLUS, "max(a, b)", "a + b"),
-            (LOPSIDED, "2*a - b", "a*a + 3*b"),
-        ][case % 3]
-        x, column = entries(rng, 3, BLANK), entries(rng, 3, BLANK, *[KEEP] * (case % 2)) if case > 5 else [1, -2, 3]
+    rng, lines, truths = random.Random(1), ["use algebra_terms", "claim agrees:"], []
+    for case in range(12):
+        x, column = entries(rng, 3, BLANK), entries(rng, 3, *[BLANK, KEEP] * (case % 3))
         (y,) = algebra.matrix(Values.of(x), Values.of([[entry] for entry in column])).tolist()
-        z = algebra.componentwise(Values.of(x), Values.of(column)).tolist()[1]
-        vector = table([(f"i = {i}", value(entry)) for i, entry in enumerate(x, 1)])
-        weights = table(
-            [(f"i = {i}", "keep" if entry is KEEP else f"weight({value(entry)})") for i, entry in enumerate(column, 1)]
-        )
-        star, diamond, vector = f"fun(a, b: real, {star})", f"fun(a, b: real, {diamond})", f"fun(i: dim, {vector})"
-        for suffix, wanted in (("", value(y)), ("_wrong", "number(1000)")):
-            lines.append(f"claim case{case}{suffix}:")
-            lines.append(
-                f"  show L({star}, {diamond}, fun(i, j: dim, {weights}), {vector}, 3, 1) = {wanted} and C({diamond}, fun(i: dim, {weights}), {vector}, 2) = {value(z)}"
-            )
-    claims = read_text("\n".join(lines))
-    assert [evaluate(claim.lines[0].statement) for claim in claims] == [True, False] * 30
+        parts = [value(z) for z in algebra.componentwise(Values.of(x), Values.of(column)).tolist()]
+        for entry, weight, part in zip(x, column, parts, strict=True):
+            weight = "keep" if weight is KEEP else f"weight({value(weight)})"
+            lines.append(f"  show contribution(fun(a, b: real, {diamond}), {value(entry)}, {weight}) = {part}")
+        terms = "fun(i: dim, if i = 1 then {} else if i = 2 then {} else {})".format(*parts)
+        lines += [f"  show aggregate(fun(a, b: real, {star}), {terms}, 3) = {value(total)}" for total in (y, 1000)]
+        truths += [True] * 4 + [False]
+    (claim,) = read_text("\n".join(lines))
+    assert [evaluate(line.statement) for line in claim.lines] == truths
 
 
 def test_a_users_operation_never_sees_a_special_value():

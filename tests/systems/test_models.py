@@ -77,7 +77,8 @@ def test_wiring_around_fused_attention_is_checked(model):
         ('y = Einsum<equation="btd,de,bte->bte">(x, w, x)', 18),
         ("parts = SplitToSequence<axis=2>(x, four) a = SequenceAt(parts, one) y = Mul(a, a)", 18),
         (
-            "y = If(yes) <then_branch = a () => (float[] p) { p = Relu(x) }, else_branch = b () => (float[] n) { n = own.Odd(x) }>",
+            "y = If(yes) <then_branch = a () => (float[] p) { p = Relu(x) },"
+            " else_branch = b () => (float[] n) { n = own.Odd(x) }>",
             18,
         ),
     ],
@@ -115,7 +116,8 @@ def test_dynamic_quantisation_leaks_and_can_be_waived(model, tmp_path):
         ("i = ArgMax<axis=1>(x) y = GatherElements<axis=1>(x, i)", "GatherElements"),
         ("n = RandomNormalLike(x) y = Add(x, n)", "RandomNormalLike"),
         (
-            'y = Loop("", yes, x) <body = b (int64 i, bool c, float[] a) => (bool d, float[] e) { d = Identity(c) e = Relu(a) }>',
+            'y = Loop("", yes, x) <body = b (int64 i, bool c, float[] a)'
+            " => (bool d, float[] e) { d = Identity(c) e = Relu(a) }>",
             "Loop",
         ),
     ],
@@ -132,6 +134,11 @@ def test_a_witness_sees_past_an_operator_without_a_rule(model):
 
 def test_a_leak_that_nothing_shows_is_unknown(model):
     assert formal.check(model("m = ReduceMean(x) d = Sub(m, m) y = Add(x, d)")).verdict == "unknown"
+
+
+def test_a_square_output_with_swapped_axes_is_unknown(model):
+    body = "y = Transpose<perm=[1,0,2]>(x)"
+    assert [formal.check(model(body, f"float[4,{n},8] x")).verdict for n in (4, 5)] == ["unknown", "coordinated"]
 
 
 def test_softmax_flattens_before_opset_13(model):

@@ -107,6 +107,20 @@ def test_equal_example_sizes_hide_nothing(spec):
         formal.check(spec(HEAD.replace("d: 4", "d: 3") + "nodes: {y: {add: [x, {transpose: x}]}}"))
 
 
+def test_a_mask_counts_only_while_its_queries_stand(spec):
+    square = "nodes:\n  s: {product: [x, {transpose: x}]}\n  up: {mask: s, hide: earlier}\n"
+    path = spec(HEAD + square + "  y: {product: [{transpose: {product: [up, {mask: s}]}}, x]}")
+    assert formal.check(path, causal=True).verdict == "faulty"
+
+
+def test_a_mask_on_tokens_out_of_order_is_not_causal(spec):
+    text = HEAD.replace("n: 3", "w: 2, c: 3, n: w*c") + "nodes:\n"
+    text += "  p: {merge: {transpose: {reshape: x, to: b w c d}, axes: [w, c]}, along: 1}\n"
+    text += "  z: {product: [{mask: {product: [p, {transpose: p}]}}, p]}\n"
+    path = spec(text + "  y: {merge: {transpose: {reshape: z, to: b c w d}, axes: [w, c]}, along: 1}")
+    assert [formal.check(path, causal=causal).verdict for causal in (False, True)] == ["coordinated", "faulty"]
+
+
 def test_a_waived_leak_does_not_hide_the_next(spec):
     path = spec(HEAD + "nodes: {y: {norm: x, along: n}, z: {norm: y, along: n}}")
     result = formal.check(path, causal=True, waivers=[Waiver("causal", "y", "meant"), Waiver("glue", "*", "idle")])
@@ -260,6 +274,8 @@ DOUBLING = (
         ("[" * 41 + "]" * 41, "nested more than 40"),
         ("a: &a [*a]", "names nothing"),
         ("", "empty"),
+        ("```yaml\n" + HEAD + "```", "Markdown fence"),
+        (HEAD.replace(": ", ":\xa0", 1), "no-break spaces"),
     ],
     ids=lambda text: text[-24:],
 )

@@ -14,7 +14,7 @@ from formal.systems.graph import ROUTING, lead_up
 from formal.systems.models.labels import NONE, Kind, Tensor, counting, long_axes, varies, varying_axes
 from formal.systems.models.loading import Model, load
 from formal.systems.models.machine import Failed, Machine
-from formal.systems.models.probes import TOKEN, Probe, ports, probes
+from formal.systems.models.probes import BATCH, TOKEN, Probe, ports, probes
 from formal.systems.models.steps import Book, Step
 from formal.systems.models.tokens import measure
 from formal.systems.models.tracer import Tracer
@@ -159,8 +159,16 @@ def _doubts(tracer: Tracer, witnesses: Witnesses, outputs: dict[str, Tensor]) ->
     name = next(iter(outputs))
     if not any(y.computed for y in outputs.values()):
         return [Finding(UNKNOWN, name, "no output depends on an input", "Export the model with its inputs traced.")]
+    probe = tracer.probe
+    for output, y in witnesses.outputs.items():
+        square = y.value.shape[:2] == (probe.items, probe.items) and probe.ports[0].roles[:1] == (BATCH,)
+        if square and varying_axes(y.labels.item) == {1} and varies(y.labels.token, (0,)):
+            message = "the output has tokens first and items second; being as many, they may be swapped by mistake"
+            return [
+                Finding(UNKNOWN, output, message, "Probe with a batch and a sequence of different sizes.", (y.node,))
+            ]
     placed = any(witnesses.position(y) is not None for y in witnesses.outputs.values())
-    if tracer.causal and not placed and (tracer.probe.length > 1 or not tracer.probe.lead.axes(TOKEN)):
+    if tracer.causal and not placed and (probe.length > 1 or not probe.lead.axes(TOKEN)):
         repair = "Export the model with an output for each token, or say with --layout where its tokens are."
         return [Finding(UNKNOWN, name, "no output has a value for each token, so causality cannot be judged", repair)]
     return []

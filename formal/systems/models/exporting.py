@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import re
 import warnings
 from collections.abc import Mapping
 from contextlib import redirect_stderr
@@ -18,6 +19,7 @@ from formal.runtime.extras import extra
 from formal.systems.findings import UNKNOWN, Coordination, Finding
 
 CLOSE = 2e-5  # the relative gap between a module and its export that rounding explains
+_COLOUR = r"\x1b\[\d*m"
 _EXPORTERS: dict[str, dict[str, Any]] = {"traced": {"dynamo": False, "opset_version": 17}, "compiled": {"dynamo": True}}
 
 
@@ -109,7 +111,7 @@ def _export(torch: Any, module: Any, inputs: tuple[Any, ...], names: list[str], 
 
 
 def _said(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip()[:300]}"
+    return f"{type(error).__name__}: {re.sub(_COLOUR, '', str(error)).strip()[:300]}"
 
 
 def _gap(path: Path, feeds: Mapping[str, Any], expected: list[Any]) -> float:

@@ -162,7 +162,7 @@ def distinct(*labels: Array) -> Array:
     """The different combinations of labels that occur, one a row, leaving out those with a `NONE`."""
     rows = np.stack([label.ravel() for label in np.broadcast_arrays(*labels)], axis=1)
     rows = rows[(rows != NONE).all(axis=1)]
-    return rows[np.unique(mix(*rows.T), return_index=True)[1]]
+    return np.asarray(rows[np.unique(mix(*rows.T), return_index=True)[1]])
 
 
 def mix(*labels: Array | int) -> Array:

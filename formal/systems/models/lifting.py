@@ -3,7 +3,7 @@
 import networkx as nx
 
 from formal.systems.graph import BLOCK, INPUT, MASKS, ROUTING, TRANSFORMATION, Vertex, branch, connect
-from formal.systems.models.labels import Kind, Labels, Tensor, layout, present
+from formal.systems.models.labels import Kind, Labels, Tensor, distinct, layout, present
 from formal.systems.models.steps import Step
 
 _REFERENTS = ("the whole item", "a token", "a token, seen from each other token")
@@ -12,6 +12,10 @@ _REFERENTS = ("the whole item", "a token", "a token, seen from each other token"
 def _referent(labels: Labels) -> str:
     slots = len(labels.slots())
     return _REFERENTS[slots] if slots or present(labels.item) else "no one item"
+
+
+def _fewer(part: Tensor, whole: Tensor) -> bool:
+    return len(distinct(part.labels.prop)) < len(distinct(whole.labels.prop))
 
 
 class Lifter:
@@ -66,6 +70,8 @@ class Lifter:
             reading = self._reading(parameter if parameter and supplies else argument)
         if step.kind == ROUTING and len(readings := dict.fromkeys(map(self._reading, data))) > 1:
             reading = self._new("P") if len(readings) > 2 else "|".join(readings)[:40]
+        elif step.kind == ROUTING and step.op in ("Split", "Slice", "Gather") and _fewer(result, argument):
+            reading = "part of " + reading.removeprefix("part of ")
         learned = any(x and not x.computed and x.value.size > 1 and x.value.ndim == 1 for x in step.inputs)
         genesis = "E/E" if step.form == "matrix" or supplies else "E/T" if learned else "T/T"
         concept = step.kind == TRANSFORMATION

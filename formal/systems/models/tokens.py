@@ -88,12 +88,13 @@ def _meet_singly(step: Step, left: Labels, right: Labels, operands: list[Tensor]
         ], clean
     crossed = varying_axes(first) != varying_axes(second)
     pairs, readings = distinct(first, second), distinct(left.prop, right.prop)
-    window = not crossed and np.ptp(pairs[:, 0] - pairs[:, 1]) == 0 and (readings[:, 0] == readings[:, 1]).all()
+    distances = np.setdiff1d(pairs[:, 0] - pairs[:, 1], [0])  # at a clamped edge, a token is its own neighbour
+    window = not crossed and len(distances) == 1 and (readings[:, 0] == readings[:, 1]).all()
     meeting = rules.Meeting(False, crossed, not _on_no_property(left, right), bool(window))
     if breach := rules.pairing(meeting):
         return [], step.charge(breach, operands, (first != second) & (first != NONE) & (second != NONE))
     if window:
-        anchor = np.where(first != NONE, first, second + pairs[0, 0] - pairs[0, 1])
+        anchor = np.where(first != NONE, first, second + distances[0])
         hashes = np.where((first == NONE) & (second == NONE), NONE, mix(anchor))
         return [step.book.sequences.fresh(hashes, np.maximum(first, second))], clean
     return [first, second], clean

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from formal.runtime.errors import InputError
 from formal.systems import rules
-from formal.systems.specs.sizes import FEATURE, ITEM, TOKEN, Atom, Size, written
+from formal.systems.specs.sizes import FEATURE, ITEM, MAX_ATOMS, TOKEN, Atom, Size, written
 
 NORMALISED = "weights sum to one along it"
 MASKED = "a mask varies along it"
@@ -59,6 +59,17 @@ def mark(axis: Axis, added: str) -> Axis:
 
 def unmark(axes: Axes, *removed: str) -> Axes:
     return tuple(tuple(f._replace(marks=f.marks.difference(removed)) if f.marks else f for f in axis) for axis in axes)
+
+
+def summed_out(rest: Axes, summed: Axis) -> Axes:
+    """The axes that a sum leaves. A sum over tokens may take away the queries that a mask was laid against."""
+    return unmark(rest, NORMALISED, PAST) if has(summed, TOKEN) else unmark(rest, NORMALISED)
+
+
+def in_order(axis: Axis) -> bool:
+    """Whether an axis counts tokens of one sequence, from earlier to later."""
+    natural = iter([(axis[0].sequence, part) for part in range(MAX_ATOMS)] if axis else [])
+    return all(factor.identity in natural for factor in axis)
 
 
 def length(axis: Axis | Size) -> list[str]:

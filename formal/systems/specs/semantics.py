@@ -109,7 +109,8 @@ class Semantics:
     def _read_along(self, node: Node, x: View, axis: Axis) -> frozenset[tuple[str, str]]:
         """A sum along an axis joins its items, and reads its later tokens unless they are blank."""
         self.breaches.append(rules.batch(ax.has(axis, ITEM)))
-        read = {factor.sequence: node.name for factor in ax.tokens(axis) if PAST not in factor.marks}
+        with_queries = ax.in_pairs(axis)
+        read = {f.sequence: node.name for f in ax.tokens(axis) if with_queries or PAST not in f.marks}
         return frozenset((read | dict(x.ahead)).items()) if read else x.ahead
 
     def matrix(self, node: Node, x: View) -> View:
@@ -121,7 +122,7 @@ class Semantics:
             tuple(Factor.of(atom, TOKEN if mixes else FEATURE, (node.name, i, j)) for j, atom in enumerate(axis))
             for i, axis in enumerate(node.options["to"])
         )
-        axes = ax.unmark(rows, NORMALISED) + columns
+        axes = ax.summed_out(rows, x.axes[-1]) + columns
         if node.options.get("read_as") == "keep":
             reading = x.reading if mixes else Reading(f"⊕{x.reading.name}"[-60:])
         elif "read_as" in node.options:
@@ -186,7 +187,11 @@ class Semantics:
             reading = values.reading  # P ⊕ … ⊕ P = P (§8.2)
         else:
             reading = Reading(f"A[{node.name}]" if scores else f"P[{node.name}]")
-        return View(ax.unmark(axes, NORMALISED, MASKED, *[SHARED] * (not scores)), reading, ahead=ahead)
+        return View(
+            ax.unmark(ax.summed_out(axes, x.axes[-1] + m.axes[-2]), MASKED, *[SHARED] * (not scores)),
+            reading,
+            ahead=ahead,
+        )
 
     def add(self, node: Node, x: View, v: View) -> View:
         """The result is read as its parameter is (§8.3)."""
@@ -242,7 +247,7 @@ class Semantics:
         if len(x.axes) < 2:
             raise InputError("a mask by position needs two axes", "Apply it to scores.")
         *leading, queries, keys = x.axes
-        same = [f.identity for f in queries] == [f.identity for f in keys] and all(f.roles == {TOKEN} for f in keys)
+        same = [f.identity for f in queries] == [f.identity for f in keys] and ax.in_order(keys)
         if not same or node.options.get("offset", 0) > 0:
             return x
         if node.options.get("hide", "later") == "later":
@@ -255,7 +260,7 @@ class Semantics:
         self.breaches += rules.vector(facts), rules.weighted_sum(x.weighed and facts.tokens and facts.stray, True)
         rest = x.axes[:along] + x.axes[along + 1 :]
         reading = Reading(f"⊕{x.reading.name}"[-60:]) if facts.properties else x.reading
-        return View(ax.unmark(rest, NORMALISED) or ((),), reading, ahead=ahead)
+        return View(ax.summed_out(rest, x.axes[along]) or ((),), reading, ahead=ahead)
 
     def activation(self, node: Node, x: View) -> View:
         to = node.options.get("to", x.axes[-1:])
