@@ -98,7 +98,7 @@ def outermost_piece(e: Expr) -> Expr | None:
 
 @lru_cache(maxsize=4096)
 def by_signs(formula: Expr, true: bool = True) -> Expr:
-    """A formula of `and`, `or`, `lt` and `le`, without piecewise terms, which implies that `formula` has this truth value."""
+    """A formula of `and`, `or`, `lt` and `le`, with no piecewise term, that implies this truth value of `formula`."""
     op, args = formula.op, formula.args
     both, either = (all_of, any_of) if true else (any_of, all_of)
     if op == "not":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -119,6 +120,17 @@ def draw(facts: Iterable[Expr], *others: Expr, most: int = 400) -> Samples:
     return samples.where(reduce(np.logical_and, map(samples, facts), np.ones(samples.count, bool))).where(slice(most))
 
 
+def with_edges(samples: Samples, facts: Iterable[Expr]) -> Samples:
+    """With more points, just inside the boundary of each inequality among the facts that relates several variables."""
+    facts, groups = list(facts), [samples]
+    for fact in facts:
+        if fact.op in ("lt", "le") and len(fact.free) > 1:
+            gap = fact.args[1] - fact.args[0] - Fraction(1, 10**6)
+            edge = _onto(samples, [gap, *(other.args[0] - other.args[1] for other in facts if other.op == "eq")])
+            groups.append(edge.where(reduce(np.logical_and, map(edge, facts))))
+    return Samples({x: np.concatenate([group(x) for group in groups]) for x in samples.point})
+
+
 def _bounds(x: Expr, facts: list[Expr]) -> tuple[float, float]:
     low, high, nowhere = -math.inf, math.inf, Samples({})
     for fact in facts:
@@ -135,7 +147,7 @@ def _bounds(x: Expr, facts: list[Expr]) -> tuple[float, float]:
 def _between(low: float, high: float, size: Values, side: Values) -> Values:
     if math.isinf(low) or math.isinf(high):
         return low + size if not math.isinf(low) else high - size if not math.isinf(high) else side * size
-    return low + (high - low) * size / (1 + size)
+    return np.asarray(low + (high - low) * size / (1 + size))
 
 
 def _onto(samples: Samples, zeros: list[Expr]) -> Samples:

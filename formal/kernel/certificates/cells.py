@@ -1,7 +1,7 @@
 """An algebraic formula is true on a dense set if it is true at one point of each piece on which no sign changes.
 
-An algebraic function can change its sign, or cease to be defined, only where the product of its conjugates, or of those of
-a divisor or a radicand, is 0. These polynomials cut the orthant into finitely many pieces (Lu Yang's method).
+An algebraic function can change its sign, or cease to be defined, only where the product of its conjugates, or of those
+of a divisor or a radicand, is 0. These polynomials cut the orthant into finitely many pieces.
 """
 
 from collections.abc import Iterator, Sequence

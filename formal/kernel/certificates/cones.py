@@ -25,11 +25,11 @@ from formal.language.tree import Expr
 
 
 class Signs(NamedTuple):
-    """A formula: "and" or "or" of its parts, or that the polynomial at `index` is positive ("lt") or not negative ("le")."""
+    """`and` or `or` of its parts; or that the polynomial at `place` is positive (`lt`) or not negative (`le`)."""
 
     op: str
     parts: tuple["Signs", ...] = ()
-    index: int = 0
+    place: int = 0
 
 
 class Cone(NamedTuple):
@@ -41,7 +41,7 @@ class Cone(NamedTuple):
         """Whether the formula plainly holds at all points of the closed cone that lie in the open orthant."""
         if signs.op in ("and", "or"):
             return (all if signs.op == "and" else any)(self.meets(part) for part in signs.parts)
-        p = self.polynomials[signs.index]
+        p = self.polynomials[signs.place]
         if min(p.coeffs(), default=0) < 0 or (signs.op == "lt" and not p):
             return False
         return signs.op == "le" or all(p.subs(dict.fromkeys(zeros, 0)) for zeros in self._faces(p.context().nvars()))
@@ -106,7 +106,7 @@ class _Translation:
         if root is None:
             if p not in self.polynomials:
                 self.polynomials.append(p)
-            return Signs(op, index=self.polynomials.index(p))
+            return Signs(op, place=self.polynomials.index(p))
         a, *rest = self.tower.by_powers(p, root)
         if not root.is_positive or sum(map(bool, rest)) > 1 or len(self.polynomials) > 24:
             raise Undecided

@@ -23,7 +23,7 @@ _LONGEST = 24  # a sum of more terms gives way to its ball
 
 
 class Undecided(Exception):
-    """The arithmetic cannot tell: the cell is too wide, the order too low, or the expression not defined on all of it."""
+    """The arithmetic cannot tell: the cell is too wide, the order too low, or the expression undefined in it."""
 
 
 @contextmanager

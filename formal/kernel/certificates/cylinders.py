@@ -1,7 +1,7 @@
 """A rational point in each piece into which polynomials cut the open positive orthant (open cylindrical decomposition).
 
-Over a region where the leading and trailing coefficients, the discriminants and the resultants of some polynomials do not
-vanish, their positive roots in the first variable are continuous, keep their number and never meet.
+Over a region where the leading and trailing coefficients, the discriminants and the resultants of some polynomials do
+not vanish, their positive roots in the first variable are continuous, keep their number and never meet.
 """
 
 from collections.abc import Iterator, Sequence

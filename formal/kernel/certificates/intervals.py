@@ -240,7 +240,7 @@ def series(f: Expr, line: Mapping[Expr, list[arb]], order: int = _ORDER) -> arb_
     """The Taylor coefficients of f along a line, a place and a speed for each variable; f must be smooth there."""
     found: dict[Expr, arb_series] = {}
     for e in _program(f):
-        u, v = (found[e.args[0]], found[e.args[-1]]) if e.args else (None, None)
+        u, v = (found[e.args[0]], found[e.args[-1]]) if e.args else (_ZERO, _ZERO)
         if not e.args:
             start = line[e] if e.op == "var" else [arb.pi() if e.op == "pi" else arb(_literal(e)[0])]
             result = arb_series(start, prec=order + 1)

@@ -21,7 +21,7 @@ class Square(NamedTuple):
 
 @dataclass(frozen=True)
 class SumOfSquares:
-    """For all reals at which the `inequalities` and `equations` (`lt`, `le`, `eq` of polynomials) hold, so does `statement`."""
+    """For all reals at which the polynomial `inequalities` and `equations` hold, so does `statement`."""
 
     statement: Expr
     inequalities: tuple[Expr, ...]

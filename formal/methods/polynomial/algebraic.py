@@ -13,11 +13,12 @@ from formal.kernel.certificates.radicals import radicands
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
 from formal.language.build import lt
+from formal.language.definedness import definedness
 from formal.language.tree import Expr
 from formal.methods.polynomial import subdivision
 from formal.methods.polynomial.problems import Problem, is_algebraic
 from formal.methods.polynomial.reduction import Chart, Finish, Reduction, charts
-from formal.methods.real_goals import TooManyCases, real_argument
+from formal.methods.real_goals import PIECEWISE, TooManyCases, real_argument
 from formal.runtime import clock
 
 _MOST_VARIABLES = 9
@@ -28,11 +29,20 @@ def briefly(goal: Goal, prove: Prove) -> Proof | None:
 
 
 def by_bounds(goal: Goal, prove: Prove) -> Proof | None:
-    """Bounds a sum of radicals by one radical, or term by term, and then goes on as usual."""
-    from formal.methods.polynomial.bounds import bounded
+    """Bounds radicals by fewer or none, and then goes on as usual."""
+    from formal.methods.polynomial.bounds import by_fudging, by_holder
+    from formal.methods.polynomial.means import by_geometric_means, by_rational_bounds
+    from formal.methods.sampling import draw, with_edges
 
     def finish(problem: Problem) -> Proof | None:
-        return bounded(problem, prove, partial(_finish, seconds=0.2))
+        statement, rest = problem.statement, partial(_finish, seconds=0.2)
+        if not statement.ops.isdisjoint(PIECEWISE) or not radicands(margin(statement)):
+            return None
+        samples = with_edges(draw(problem.goal.facts, statement, most=800), problem.goal.facts)
+        if samples.count < 50 or not prove.quickly(problem.goal.showing(definedness(statement))):
+            return None
+        ways = (by_geometric_means, by_holder, by_rational_bounds, by_fudging)
+        return next(filter(None, (way(problem, prove, rest, samples) for way in ways)), None)
 
     return _prove(goal, prove, finish)
 
@@ -102,7 +112,7 @@ def by_cells(chart: Chart, symmetric: bool) -> Proof | None:
         return None
     steps = [Step("pass to the elementary symmetric functions of the three variables")] * symmetric
     rule = (
-        "the sides can cross only where the product of the conjugates of their difference is 0; this cuts the region into"
+        "the sides can cross only where a conjugate of their difference is 0; this cuts the region into"
         f" cells, and it holds at a point of each ({certificate.count} points), hence everywhere by continuity"
     )
     return Proof("", (*chart.steps, *steps, Step(rule, _shown(chart))), certificates=(certificate,))

@@ -1,10 +1,10 @@
 """Bounds that leave at most one radical in place of a cyclic sum. Samples choose them; what is left is proved.
 
 Hölder's inequality (Cauchy–Schwarz for square roots) is sharp when its weights are in proportion to the terms, so the
-weights are made of the terms' own factors and a small form. Isolated fudging bounds each term by its share of the total.
+weights are made of the terms' own factors and a small form. Isolated fudging bounds each term by a share of the total.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from itertools import product
 from math import ceil, floor, gcd, lcm
@@ -14,31 +14,41 @@ import numpy as np
 from formal.kernel.certificates.primitives import margin
 from formal.kernel.certificates.radicals import factors, radicands
 from formal.kernel.evidence import Proof, Prove
-from formal.language.build import all_of, build, le, lt
-from formal.language.definedness import definedness
-from formal.language.substitution import substitute
-from formal.language.tree import ONE, ZERO, Expr
+from formal.language.build import build, le, lt
+from formal.language.definedness import definedness, evident_sign
+from formal.language.substitution import substitute, transform
+from formal.language.tree import ONE, POSITIVE, TRUE, ZERO, Expr, var
 from formal.methods.argument import Argument
 from formal.methods.polynomial.problems import Problem
 from formal.methods.polynomial.reduction import Finish
-from formal.methods.real_goals import PIECEWISE, summands
-from formal.methods.sampling import Samples, Values, draw
+from formal.methods.real_goals import summands
+from formal.methods.sampling import Samples, Values
 from formal.symbolic import folding
 
 Powers = list[tuple[Expr, Fraction]]
 _MOST_TRIES = 3
 
 
-def bounded(problem: Problem, prove: Prove, finish: Finish) -> Proof | None:
-    names, statement = problem.variables, problem.statement
-    if not 3 <= len(names) <= 5 or not statement.ops.isdisjoint(PIECEWISE):
-        return None
-    samples = draw(problem.goal.facts, statement, most=800)
-    sums, rest = _cyclic_sums(margin(statement), names)
-    if not sums or samples.count < 50 or not Argument(problem.goal, prove).holds(definedness(statement)):
-        return None
-    search = _Search(problem, prove, finish, samples)
-    return search.by_holder(sums, rest) or (search.by_fudging(sums[0], rest) if len(sums) == 1 else None)
+def by_holder(problem: Problem, prove: Prove, finish: Finish, samples: Samples) -> Proof | None:
+    sums, rest = _cyclic_sums(margin(problem.statement), problem.variables)
+    return _Search(problem, prove, finish, samples).by_holder(sums, rest) if sums else None
+
+
+def by_fudging(problem: Problem, prove: Prove, finish: Finish, samples: Samples) -> Proof | None:
+    sums, rest = _cyclic_sums(margin(problem.statement), problem.variables)
+    return _Search(problem, prove, finish, samples).by_fudging(sums[0], rest) if len(sums) == 1 else None
+
+
+def are_positive(argument: Argument, terms: Iterable[Expr]) -> bool:
+    """Whether terms in positive variables are positive. Most are so by their form, which saves a proof."""
+
+    def typed(node: Expr) -> Expr:
+        return var(node.name, POSITIVE) if node.op == "var" else node
+
+    def is_evident(e: Expr) -> bool:
+        return evident_sign(e) == 1 and definedness(e) is TRUE
+
+    return all(is_evident(transform(e, typed)) or argument.holds(lt(0, e)) for e in terms)
 
 
 def _rotations(e: Expr, names: Sequence[Expr]) -> list[Expr]:
@@ -57,7 +67,7 @@ def _cyclic_sums(f: Expr, names: Sequence[Expr]) -> tuple[list[tuple[Fraction, l
                 t for t in terms if t[0] == weight and t not in found and np.isclose(generic(t[1]), generic(image))
             )
             found += [match] if (match := next(alike, None)) else []
-        if len(found) == len(names):
+        if 3 <= len(found) == len(names) <= 5:
             sums.append((weight, [term for _, term in found]))
             for match in found[1:]:
                 terms.remove(match)
@@ -66,16 +76,16 @@ def _cyclic_sums(f: Expr, names: Sequence[Expr]) -> tuple[list[tuple[Fraction, l
     return sums, rest
 
 
-def _powers(term: Expr, exponent: Fraction = Fraction(1)) -> Powers:
+def as_powers(term: Expr, exponent: Fraction = Fraction(1)) -> Powers:
     """A term as a product of powers, which it is if all the bases are positive."""
     found: Powers = []
     for factor, k in factors(term):
         is_power = factor.op == "pow" and factor.args[1].op == "num"
-        found += _powers(factor.args[0], exponent * k * factor.args[1].data) if is_power else [(factor, exponent * k)]
+        found += as_powers(factor.args[0], exponent * k * factor.args[1].data) if is_power else [(factor, exponent * k)]
     return found
 
 
-def _product(powers: Powers) -> Expr:
+def from_powers(powers: Powers) -> Expr:
     above, below = (folding.product_of(folding.power(f, s * k) for f, k in powers if s * k > 0) for s in (1, -1))
     return folding.quotient(above, below)
 
@@ -106,13 +116,13 @@ class _Search:
         return proof is not None
 
     def by_holder(self, sums: list[tuple[Fraction, list[Expr]]], rest: Expr) -> Proof | None:
-        bases = [base for _, terms in sums for term in terms for base, _ in _powers(term)]
+        bases = [base for _, terms in sums for term in terms for base, _ in as_powers(term)]
         for attempt in range(_MOST_TRIES):
             argument = Argument(self.problem.goal, self.prove)
             slack, total = self.samples(margin(self.problem.statement)), rest
             for position, (weight, terms) in enumerate(sums):
                 found = self.weights(weight, terms, slack, position == len(sums) - 1)
-                if len(found) <= attempt or not argument.holds(all_of(*(lt(0, base) for base in bases))):
+                if len(found) <= attempt or not are_positive(argument, bases):
                     return None
                 first, slack = found[attempt]
                 weights = _rotations(first, self.names)
@@ -120,7 +130,7 @@ class _Search:
                 sides = (folding.total(terms), bound)[:: 1 if weight < 0 else -1]
                 argument.step(f"by Hölder's inequality, with the weights {', '.join(map(str, weights))}", le(*sides))
                 total = folding.plus(total, folding.product(weight, bound))
-                if not argument.holds(all_of(*(lt(0, w) for w in weights))):
+                if not are_positive(argument, weights):
                     return None
             if self.concluded(argument, build(self.problem.statement.op, 0, total)):
                 argument.textbook.append("holder")
@@ -128,9 +138,11 @@ class _Search:
         return None
 
     def weights(self, weight: Fraction, terms: list[Expr], slack: Values, last: bool) -> list[tuple[Expr, Values]]:
-        """First weights whose bound keeps the inequality true at the samples, best first, with the slack that is left."""
-        powers, values = _powers(terms[0]), np.stack([self.samples(term) for term in terms])
+        """First weights that keep the inequality true at the samples, best first, with the slack that is left."""
+        powers, values = as_powers(terms[0]), np.stack([self.samples(term) for term in terms])
         k, scale = _order(terms), abs(float(weight))
+        if k == 1:
+            return []
         choices = [dict.fromkeys((0, floor(e), ceil(e)) if f.free else (0,)) for f, e in powers]
         stems = [[(f, Fraction(e)) for (f, _), e in zip(powers, es, strict=True)] for es in product(*choices)][:24]
         columns = {x: self.around(x) for x in (*self.names, ONE)}
@@ -138,14 +150,14 @@ class _Search:
         tried = [(1.0, ((1,), (ONE,)), 0), *((v**e, form, e) for v, form in forms for e in (1, -1))]
         found = []
         for stem in stems:
-            start = self.around(_product(stem))
+            start = self.around(from_powers(stem))
             for value, form, e in tried:
                 with np.errstate(all="ignore"):
                     left = slack - scale * np.abs(_holder_values(values, start * value, k, weight < 0) - values.sum(0))
                     if (left >= -1e-10 * scale * values.sum(0)).all():
                         linear = folding.total(folding.product(c, x) for c, x in zip(*form, strict=True))
                         cost = sum(abs(j) for _, j in stem) + 2 * abs(e) if last else -np.median(left / slack)
-                        found.append((cost, _product([*stem, (linear, Fraction(e))]), left))
+                        found.append((cost, from_powers([*stem, (linear, Fraction(e))]), left))
                         if last:
                             break
         return [(first, left) for _, first, left in sorted(found, key=lambda choice: choice[0])]
@@ -175,7 +187,7 @@ def _height(q: Fraction) -> tuple[int, Fraction]:
 
 
 def _order(terms: list[Expr]) -> int:
-    return lcm(*(e.denominator for term in terms for _, e in _powers(term)))
+    return lcm(*(e.denominator for term in terms for _, e in as_powers(term)))
 
 
 def _holder(terms: list[Expr], weights: list[Expr], upper: bool) -> Expr:
@@ -183,10 +195,10 @@ def _holder(terms: list[Expr], weights: list[Expr], upper: bool) -> Expr:
     k = _order(terms)
     sign = 1 if upper else -1
     parts = [
-        _product([*((f, e * k * sign) for f, e in _powers(term)), (w, Fraction(1 - k * sign))])
+        from_powers([*((f, e * k * sign) for f, e in as_powers(term)), (w, Fraction(1 - k * sign))])
         for term, w in zip(terms, weights, strict=True)
     ]
-    inside = _product([(folding.total(weights), Fraction(k - sign)), (folding.total(parts), Fraction(sign))])
+    inside = from_powers([(folding.total(weights), Fraction(k - sign)), (folding.total(parts), Fraction(sign))])
     return folding.power(inside, Fraction(1, k))
 
 

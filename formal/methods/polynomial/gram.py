@@ -1,7 +1,7 @@
 """Exact Gram matrices from a semidefinite solver.
 
-The solver looks for matrices that are as far inside the cone as can be, so that rounding does no harm. Points of equality
-make all solutions singular; their common kernel is then read off in rationals and imposed, and the solver runs again.
+The solver looks for matrices that are as far inside the cone as can be, so that rounding does no harm. Points of
+equality make all solutions singular; their kernel is then read off in rationals and imposed, and the solver runs again.
 """
 
 from collections.abc import Iterator, Sequence

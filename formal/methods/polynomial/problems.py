@@ -130,6 +130,9 @@ class Problem:
     def is_bound(self, constraint: Constraint) -> bool:
         return constraint in self._bounds
 
+    def is_upper_bound(self, constraint: Constraint) -> bool:
+        return constraint in self._bounds and self._bounds[constraint][1] < 0
+
     def is_sign(self, constraint: Constraint) -> bool:
         """Whether the constraint says that a variable is positive, or not negative."""
         return constraint in self._bounds and self._bounds[constraint][1:] == (1, 0)

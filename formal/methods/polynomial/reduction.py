@@ -1,4 +1,4 @@
-"""From any algebraic inequality to ones about positive variables under strict constraints, which certificates settle."""
+"""From an algebraic inequality to ones about positive variables under strict constraints, which certificates settle."""
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -55,6 +55,7 @@ class Reduction:
             if constraint.op != "eq" and not needed:
                 rest, p = problem.where(without=[constraint]), problem.polynomial(constraint)
                 plain = p is not None and plainly_positive(p) and problem.in_orthant
+                plain = plain and (constraint.op == "le" or all(map(problem.is_positive, constraint.term.free)))
                 if plain or self.prove.quickly(rest.goal.showing(constraint.formula)):
                     problem = rest
         return problem
@@ -76,6 +77,9 @@ class Reduction:
                 and not _scale(problem, others[0])
                 and self.eliminated(problem, argument, others[0])
             )
+        for equation in equations:
+            if parts := _factored(problem, equation):
+                return self.by_cases(problem, argument, equation, parts)
         if equations and any(_solved(problem, equation) for equation in equations):
             return self.eliminated(problem, argument, next(e for e in equations if _solved(problem, e)))
         free = [x for x in problem.variables if problem.bounds(x) == (None, None)]
@@ -95,10 +99,11 @@ class Reduction:
         if not weak or (not problem.is_strict and len(linear) == len(weak) and has_interior(linear)):
             return self.opened(problem, argument)
         chosen = max(weak, key=lambda c: c.term.depth)
-        return all(
-            self.case(problem.where(part, without=[chosen]), argument, Step("case", part.formula))
-            for part in (Constraint("lt", chosen.term), Constraint("eq", chosen.term))
-        )
+        return self.by_cases(problem, argument, chosen, [Constraint("lt", chosen.term), Constraint("eq", chosen.term)])
+
+    def by_cases(self, problem: Problem, argument: Argument, whole: Constraint, parts: list[Constraint]) -> bool:
+        """One of the parts holds wherever the whole does."""
+        return all(self.case(problem.where(c, without=[whole]), argument, Step("case", c.formula)) for c in parts)
 
     def piece(self, problem: Problem, argument: Argument, piece: Expr, test: Expr, value: Expr) -> bool:
         goal = problem.goal.showing(replace(problem.statement, {piece: value})).assuming(test)
@@ -129,6 +134,15 @@ def _included(argument: Argument, proof: Proof | None) -> bool:
     if proof:
         argument.include(proof)
     return proof is not None
+
+
+def _factored(problem: Problem, equation: Constraint) -> list[Constraint]:
+    """An equation for each factor of a reducible one."""
+    p = problem.polynomial(equation)
+    factors = p.factor()[1] if p else []
+    if sum(count for _, count in factors) < 2:
+        return []
+    return [Constraint("eq", expression(factor, problem.variables)) for factor, _ in factors]
 
 
 def _solved(problem: Problem, equation: Constraint) -> list[tuple[Expr, Expr, Expr]]:
@@ -228,7 +242,7 @@ def charts(problem: Problem) -> Iterator[Chart]:
     ranges = {x: high for x in problem.variables if (high := problem.bounds(x)[1]) is not None and high > 0}
     if ranges and not any(c.op == "eq" for c in problem.constraints):
         bounds = [c for c in problem.constraints if problem.is_bound(c) and c.term.free <= set(ranges)]
-        exact = [c for c in bounds if problem.is_sign(c) or problem.polynomial(c).leading_coefficient() < 0]
+        exact = [c for c in bounds if problem.is_sign(c) or problem.is_upper_bound(c)]
         values = {x: folding.product(number(high), x / (ONE + x)) for x, high in ranges.items()}
         moved = problem.where(without=exact).substituted(values).where(*(Constraint("lt", x) for x in ranges))
         yield Chart(moved, tuple(Step(f"for {x}, which has a bound, substitute", value) for x, value in values.items()))

@@ -54,19 +54,19 @@ def _corners(corners: Corners, move: Move, child: int) -> Corners:
 
 
 def _target(cone: Cone, signs: Signs, centre: list[fmpq]) -> Polynomial | None:
-    """A polynomial that is positive at the centre and would help if it were plainly so; None if the formula fails there."""
+    """A polynomial that is positive at the centre but not plainly so, or None if the formula fails at the centre."""
 
     def true(part: Signs) -> bool:
         if part.op in ("and", "or"):
             return (all if part.op == "and" else any)(map(true, part.parts))
-        value = cone.polynomials[part.index](*centre)
+        value = cone.polynomials[part.place](*centre)
         return bool(value > 0 or (part.op == "le" and value == 0))
 
     if not true(signs):
         return None
     while signs.op in ("and", "or"):
         signs = next(part for part in reversed(signs.parts) if true(part) and not cone.meets(part))
-    return cone.polynomials[signs.index]
+    return cone.polynomials[signs.place]
 
 
 def _edge(p: Polynomial, corners: Corners) -> Move:

@@ -63,7 +63,7 @@ def on_boxes(argument: Argument, most: int) -> bool:
 
 
 def _without_equations(argument: Argument) -> tuple[Goal, list[Step]]:
-    """No box lies on the surface of an equation, so each is solved for a variable that stands alone in it, if one does."""
+    """No box lies on the surface of an equation, so each is solved for a variable that stands alone in it."""
     goal, steps = Goal(untyped(argument.goal.statement), tuple(map(untyped, argument.goal.facts))), []
     for place in range(len(goal.facts)):
         fact = goal.facts[place]

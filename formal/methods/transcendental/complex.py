@@ -42,7 +42,7 @@ _MAJORANTS = {
 
 
 def _majorant(e: Expr, z: Expr, r: Expr, needs: list[Expr]) -> tuple[Fraction, Expr]:
-    """The value c of `e` at z = 0, and a series in r whose coefficients bound those of e - c. It converges on `needs`."""
+    """The value c of `e` at 0, and a series in r whose coefficients bound those of e - c. It converges on `needs`."""
     if e is z or e.op == "num":
         return (Fraction(0), r) if e is z else (e.data, ZERO)
     if e.op == "pow" and e.args[1].op == "num" and e.args[1].data in range(1, 17):
@@ -207,9 +207,9 @@ class _Splitter:
             raise _Unread
         (a, b), (c, d) = self.parts(w.args[0]), self.parts(w.args[-1])
         if w.op in _PARTS:
-            f, g, h, k = _PARTS[w.op]
+            f, g, h, j = _PARTS[w.op]
             return product(_of(f, a), _of(g, b)), product(
-                product(num(-1 if w.op == "cos" else 1), _of(h, a)), _of(k, b)
+                product(num(-1 if w.op == "cos" else 1), _of(h, a)), _of(j, b)
             )
         if w.op in ("mul", "div"):
             return (_times if w.op == "mul" else _over)((a, b), (c, d))

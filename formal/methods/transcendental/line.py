@@ -120,8 +120,8 @@ class _Sweep:
             for side in term.args
         ]
         points = [point for point in dict.fromkeys([ZERO, *ends]) if not point.free]
-        fixed = [self.around(point) for point in points if not self.settles(_hair(point))]
-        fixed = [self.tail(MINUS_INF), *sorted(fixed, key=lambda cell: ball(cell.ends()[0]).mid()), self.tail(INF)]
+        tight = [self.around(point) for point in points if not self.settles(_hair(point))]
+        fixed = [self.tail(MINUS_INF), *sorted(tight, key=lambda cell: ball(cell.ends()[0]).mid()), self.tail(INF)]
         cells, reach = fixed[:1], _inside(fixed[0], 1)
         for cell in fixed[1:]:
             cells += [*self.between(reach, _inside(cell, 0)), cell]
