@@ -54,6 +54,7 @@ _REAL: tuple[Shape, ...] = (
     lambda x, c: build("cos", x),
     lambda x, c: ONE / (x**2 + 1),
     lambda x, c: ite(lt(x, 0), 0, 1),
+    lambda x, c: ite(build("eq", x, 0), 1, 0),
 )
 _OF_TWO: tuple[Shape, ...] = (
     lambda x, y: x,
