@@ -13,7 +13,7 @@ from formal import values
 from formal.kernel.evidence import Point, Prove, Theorem
 from formal.kernel.goal import Goal, Question
 from formal.kernel.result import Witness
-from formal.language.build import all_of, build, convert, forall, implies, negate
+from formal.language.build import all_of, build, convert, exists, forall, implies, negate
 from formal.language.definedness import member
 from formal.language.lowering import conditions, lower
 from formal.language.recursion import recursive
@@ -53,6 +53,8 @@ def opened(question: Question) -> Question:
 
 def judge(question: Question, point: Point, prove: Prove | None = None) -> Confirmed | None:
     """None means only that the point was not shown to be a counterexample. Without `prove`, all must be computed."""
+    if question.variables and not point.values:
+        return _somewhere(question, prove) if prove else None
     asked = opened(question)
     if any(x.name not in point.values for x in asked.variables):
         asked = question
@@ -82,6 +84,16 @@ def judge(question: Question, point: Point, prove: Prove | None = None) -> Confi
         point.near,
     )
     return Confirmed(verdict, witness, tuple(trial.premises))
+
+
+def _somewhere(question: Question, prove: Prove) -> Confirmed | None:
+    """Where no point can be written, a proof that there is one."""
+    formulas = (*question.assumptions, negate(question.statement))
+    statement = exists(question.variables, all_of(*(part for e in formulas for part in (conditions(e), lower(e)))))
+    theorem = prove(Goal(statement))
+    if theorem is None or theorem.goal.statement is not statement or theorem.goal.facts:
+        return None
+    return Confirmed("refuted", Witness((), part=question.statement), (theorem,))
 
 
 def satisfies(question: Question, point: Point, prove: Prove | None = None) -> bool:

@@ -1,10 +1,11 @@
 """Formulas about finite carriers as propositional clauses, made an array at a time.
 
 Each subterm has a literal for each value that it may take at each value of its variables. Subterms that differ only in
-the names of variables share them. A formula is a term with two values, and a connective is an operation with a known table.
+the names of variables share them. A formula is a term with two values; a connective is an operation with a known table.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations
 from math import prod
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from formal.language.build import negate
+from formal.language.build import negate, rebuild
 from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import Expr, Type, fresh, subterms, var
 
@@ -82,6 +83,7 @@ class Theory:
 
     def __init__(self, formulas: Sequence[Expr], symbols: Sequence[Expr]) -> None:
         self.symbols = list(symbols)
+        self.holes: dict[Expr, Expr] = {}  # a variable to stand for each term
         self.formulas = [part for formula in formulas for part in opened(formula, self.symbols)]
         laws = [formula for formula in self.formulas if self.variables(formula)]
         # The other constants only name a place where something fails, and no symmetry need fix them.
@@ -91,17 +93,49 @@ class Theory:
         free = frozenset().union(*(root.free for root in roots)).difference(self.symbols)
         return [e for e in subterms(*roots) if e in free]
 
+    def general(self, e: Expr) -> Expr:
+        """`e` with its variables numbered."""
+        return substitute(e, {x: var(f"#{k}", x.type) for k, x in enumerate(self.variables(e))})
+
+    def unknowns(self, e: Expr) -> list[Expr]:
+        """The arguments that are not variables."""
+        return [arg for arg in dict.fromkeys(e.args[e.op == "apply" :]) if arg.op != "var" or arg in self.symbols]
+
+    def halved(self, e: Expr, spared: int) -> tuple[Expr, Expr] | None:
+        """An argument, and `e` with a variable for it, if two steps need an axis less than one, which has `spared` less."""
+        unknowns = self.unknowns(e) if e.op == "apply" else []
+        for arg in unknowns if len(unknowns) > 1 else ():
+            rest = rebuild(
+                e, (self.holes.setdefault(arg, fresh("u", arg.type)) if other is arg else other for other in e.args)
+            )
+            if len(self.variables(rest)) + spared <= len(self.variables(e)):
+                return arg, rest
+        return None
+
+    @cached_property
+    def _axes(self) -> list[list[Type]]:
+        """The axes of each large block of clauses."""
+        found: dict[Expr, list[Type]] = {}
+
+        def visit(e: Expr, result: Expr | None = None) -> None:
+            halves = self.halved(e, result is not None)
+            unknowns = [halves[0]] if halves else self.unknowns(e)
+            if unknowns:
+                found[self.general(e)] = [x.type for x in (*self.variables(e), *unknowns, *[e] * (result is None))]
+            for part in halves or unknowns:
+                visit(part)
+
+        for formula in self.formulas:
+            if formula.op == "eq":
+                for side, other in (formula.args, formula.args[::-1]):
+                    visit(side, other if other.op == "var" else None)
+            else:
+                visit(formula)
+        return list(found.values())
+
     def cost(self, shape: Shape) -> int:
         """Roughly, the number of clauses."""
-        total = 0
-        for formula in self.formulas:
-            top = formula.args if formula.op == "eq" and any(arg.op == "var" for arg in formula.args) else ()
-            for e in subterms(formula):
-                unknown = [arg for arg in e.args[e.op == "apply" :] if arg not in self.variables(arg)]
-                if unknown and not (top and e is formula):
-                    axes = [*self.variables(formula if e in top else e), *unknown, *[e] * (e not in top)]
-                    total += prod(shape.size(x.type) for x in axes)
-        return total // max(len(shape.group), 1)
+        return sum(prod(map(shape.size, axes)) for axes in self._axes) * 3 // 2 // max(len(shape.group), 1)
 
     def bijections(self) -> Iterator[tuple[Expr, int]]:
         """The operations that, in a finite model, permute one argument, and the place of that argument.
@@ -188,7 +222,7 @@ class Encoding:
         if e in at:
             return np.where(at[e] == value, YES, -YES)
         xs = self.theory.variables(e)
-        key = substitute(e, {x: var(f"#{k}", x.type) for k, x in enumerate(xs)})
+        key = self.theory.general(e)
         if not e.bound and all(arg in xs for arg in e.args[e.op == "apply" :]):
             table, args = self._operation(e)
             return table[*(at[x] for x in args), value]  # type: ignore[no-any-return]
@@ -207,17 +241,21 @@ class Encoding:
 
     def _define(self, e: Expr, xs: list[Expr], result: Array | Expr) -> None:
         """Makes `e` equal to a function of `xs`, or to a variable."""
-        table, args = self._operation(e)
-        own = self.theory.variables(e, *xs)
-        unknown = [arg for arg in dict.fromkeys(args) if arg not in own]
-        at, axes = self._grid(own, [*unknown, *[e] * (not isinstance(result, Expr))], e)
-        chosen = at | dict(zip(unknown, axes, strict=False))
-        premises = [-self._literals(arg, at, chosen[arg]) for arg in unknown]
-        if isinstance(result, Expr):
-            self._clauses(*premises, table[*map(chosen.__getitem__, args), at[result]])
+        is_variable = isinstance(result, Expr)
+        halves = self.theory.halved(e, is_variable)
+        unknowns = [halves[0]] if halves else self.theory.unknowns(e)
+        at, axes = self._grid(self.theory.variables(e, *xs), [*unknowns, *[e] * (not is_variable)], e)
+        value = at[result] if isinstance(result, Expr) else axes[-1]
+        premises = [-self._literals(arg, at, axis) for arg, axis in zip(unknowns, axes, strict=False)]
+        if halves:
+            cell = self._literals(halves[1], at | {self.theory.holes[halves[0]]: axes[0]}, value)
         else:
-            cell, value = table[*map(chosen.__getitem__, args), axes[-1]], result[*map(at.__getitem__, xs), axes[-1]]
-            self._clauses(*premises, -cell, value)
+            (table, args), chosen = self._operation(e), at | dict(zip(unknowns, axes, strict=False))
+            cell = table[*map(chosen.__getitem__, args), value]
+        if isinstance(result, Expr):
+            self._clauses(*premises, cell)
+        else:
+            self._clauses(*premises, -cell, result[*map(at.__getitem__, xs), value])
 
     def _quantify(self, e: Expr, xs: list[Expr], result: Array) -> None:
         e, usual = rename(e), np.array(int(e.op == "forall"))

@@ -64,7 +64,7 @@ class _Attempt:
 
 def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
     encoding = Encoding(theory, shape)
-    with Solver(name="cadical195") as solver:
+    with Solver(name="minisat22") as solver:
         for block in encoding.blocks:
             for start in range(0, len(block), _CHUNK):
                 solver.append_formula(block[start : start + _CHUNK].tolist())

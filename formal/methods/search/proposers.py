@@ -52,6 +52,11 @@ def _has_laws(problem: Problem) -> bool:
     return any(e.ops >= {"forall", "apply"} for e in problem.assumptions)
 
 
+def _is_arithmetical(problem: Problem) -> bool:
+    is_plain = not _free(problem, "array", "function", "set", "complex") and not problem.sorts
+    return is_plain and bool(problem.assumptions) and ("floor" in problem.ops or not _free(problem, "real"))
+
+
 PROPOSERS = (
     Proposer("proposers:samples", QUICK, 3),
     Proposer("proposers:critical", USUAL, 1, _has_numbers),
@@ -62,6 +67,9 @@ PROPOSERS = (
     Proposer("templates:permutations", USUAL, 1, _has_laws),
     Proposer("newton:roots", USUAL, 1, lambda problem: bool(problem.assumptions) and "eq" in problem.ops, delay=0.02),
     Proposer("proposers:large", THOROUGH, 1, lambda problem: bool(problem.sizes)),
+    Proposer("solutions:members", USUAL, 4, lambda problem: {"forall", "iff", "in"} <= problem.ops),
+    Proposer("solutions:whole_numbers", USUAL, 1, _is_arithmetical, delay=0.05),
+    Proposer("solutions:sequences", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.02),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
     Proposer("algebras:finite", USUAL, 100, lambda problem: bool(problem.sorts)),
     Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),

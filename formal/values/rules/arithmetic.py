@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import partial, reduce
 
-from flint import arb, fmpq
+from flint import arb, fmpq, fmpz
 
 from formal.language import operations
-from formal.language.tree import Expr
+from formal.language.build import build
+from formal.language.lowering import expand
+from formal.language.tree import Expr, subterms
 from formal.values import matrices, numbers
 from formal.values.compiler import Code, Compiler, Scope, rule, strict, unwrapped
 from formal.values.matrices import Matrix
@@ -153,18 +155,38 @@ def _radicand(x: Value) -> Value:
     return x
 
 
-@rule("mod")
+def _residue(e: Expr, compile: Compiler) -> Callable[[Scope, int], int]:
+    """An integer term modulo m, without ever writing out a power that is in it."""
+    e = unwrapped(e)
+    if "pow" in e.ops and e.type.kind == "int" and e.op in ("add", "sub", "mul"):
+        left, right, combine = _residue(e.args[0], compile), _residue(e.args[1], compile), SCALAR[e.op]
+        return lambda scope, m: int(combine(left(scope, m), right(scope, m))) % m
+    plain, inner = compile(e), unwrapped(e.body) if e.op == "integer" else e
+    if inner.op != "pow" or any(arg.type.kind != "int" for arg in inner.args):
+        return lambda scope, m: whole(plain(scope)) % m
+    base, exponent = _residue(inner.args[0], compile), compile(inner.args[1])
+
+    def of_power(scope: Scope, m: int) -> int:
+        k = whole(exponent(scope))
+        return whole(plain(scope)) % m if k < 0 else pow(base(scope, m), k, m)
+
+    return of_power
+
+
+@rule("mod divides")
 def _remainder(e: Expr, compile: Compiler) -> Code:
-    value = unwrapped(e.args[0].body if e.args[0].op == "integer" else e.args[0])
-    if value.op != "pow" or any(arg.type.kind != "int" for arg in value.args):
-        return compile.call(e, numbers.modulo)
+    value, divisor = e.args if e.op == "mod" else e.args[::-1]
+    plain = compile.call(e, SCALAR[e.op])
+    if "pow" not in value.ops:
+        return plain
+    residue = _residue(value, compile)
 
-    def of_power(base: Value, exponent: Value, modulus: Value) -> int:
-        if whole(exponent) < 0:
-            return numbers.modulo(numbers.power(base, exponent), modulus)
-        return pow(numbers.modulo(base, modulus), whole(exponent), abs(whole(modulus)))
+    def reduced(scope: Scope, m: Value) -> Value:
+        if not whole(m):
+            return plain(scope)
+        return residue(scope, abs(whole(m))) if e.op == "mod" else not residue(scope, abs(whole(m)))
 
-    return compile.call(e, of_power, *value.args, e.args[1])
+    return compile.call(e, reduced, lambda scope: scope, divisor)
 
 
 def integers(low: Value, high: Value) -> range:
@@ -173,7 +195,7 @@ def integers(low: Value, high: Value) -> range:
     return range(low, high + 1)
 
 
-def _fold(e: Expr, compile: Compiler, terms: Callable[..., Iterable[Value]]) -> Code:
+def _fold(e: Expr, compile: Compiler, terms: Callable[..., Iterable[Value]], *ends: Expr) -> Code:
     kind = e.op.partition("_")[0]
     sizes = [compile(n) for n in e.type.sizes]
 
@@ -196,12 +218,37 @@ def _fold(e: Expr, compile: Compiler, terms: Callable[..., Iterable[Value]]) -> 
             return int(kind == "prod")
         return matrices.tabulate(*(n(scope) for n in sizes), lambda i, j: int(kind == "prod" and i == j))  # type: ignore[call-arg]
 
-    return compile.call(e, fold, lambda scope: scope, *e.args[:-1])
+    return compile.call(e, fold, lambda scope: scope, *(ends or e.args[:-1]))
 
 
 @rule("sum prod max_over min_over")
 def _over_range(e: Expr, compile: Compiler) -> Code:
-    return _fold(e, compile, integers)
+    multiple = _multiple(e)
+    if multiple is None:
+        return _fold(e, compile, integers)
+    return _fold(e, compile, _divisors, e.args[0], e.args[1], build("if", build("le", *e.args[:2]), multiple, 0))
+
+
+def _multiple(e: Expr) -> Expr | None:
+    """The n, if only the divisors of n count in a sum or product: it is of `if divides(d, n) then … else 0`, or 1."""
+    body, (d,) = unwrapped(e.body), e.bound
+    if e.op not in ("sum", "prod") or body.op != "if" or body.args[2].value != (e.op == "prod"):
+        return None
+    test = body.args[0]
+    for n in (n for n in subterms(test) if n.type.kind == "int" and d not in n.free and n.free <= test.free):
+        if test in (division := build("divides", d, n), expand(division), build("eq", build("mod", n, d), 0)):
+            return n
+    return None
+
+
+def _divisors(low: Value, high: Value, n: Value) -> Iterable[int]:
+    if whole(low) < 1 or not 0 < abs(whole(n)) < 2**64:
+        return integers(low, high)
+    found = [1]
+    for prime, count in fmpz(abs(whole(n))).factor():
+        found = [d * int(prime) ** k for k in range(count + 1) for d in found]
+    spend(len(found))
+    return sorted(d for d in found if low <= d <= high)
 
 
 @rule("sum_in prod_in sum_subsets prod_subsets")

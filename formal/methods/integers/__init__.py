@@ -1,0 +1,1 @@
+"""Integers, recurrences, systems of equations and their sets of solutions."""

@@ -1,0 +1,47 @@
+"""Equations in logarithms and powers, which become polynomial once logarithms are taken and expanded."""
+
+from contextlib import suppress
+
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import eq, lt, ne
+from formal.language.tree import Expr
+from formal.methods.argument import Argument
+from formal.methods.integers.ideals import in_ideal
+from formal.symbolic.algebra.forms import Stuck
+from formal.symbolic.algebra.scalars import Scalars
+from formal.symbolic.algebra.spelling import spell
+
+
+def _versions(equation: Expr, argument: Argument, algebra: Scalars) -> list[Expr]:
+    """Equations that are equivalent to one that is defined: itself expanded, and its logarithm if both sides are positive."""
+    found, sides = [], equation.args
+    with suppress(Stuck):
+        found.append(eq(*(spell(algebra.normal(side)) for side in sides)))
+        if all(side.op not in ("add", "sub") for side in sides) and all(argument.holds(lt(0, side)) for side in sides):
+            found.append(eq(*(spell(algebra.log(algebra.normal(side))) for side in sides)))
+    return found
+
+
+def _is_real(e: Expr) -> bool:
+    return e.op == "eq" and all(side.type.is_real for side in e.args)
+
+
+def by_logarithms(goal: Goal, prove: Prove) -> Proof | None:
+    argument = Argument(goal, prove)
+    algebra = Scalars(goal.facts, argument.holds)
+    facts = [version for fact in goal.facts if _is_real(fact) for version in _versions(fact, argument, algebra)]
+    statements = _versions(goal.statement, argument, algebra)
+    logarithms = [atom.expr for atom in algebra.atoms.values() if atom.kind == "log"]
+    nonzero = [ne(e, 0) for e in logarithms if argument.holds(ne(e, 0))]
+    for fact in facts:
+        if fact not in goal.facts:
+            argument.step("take and expand logarithms in an assumption", fact)
+    for statement in reversed(statements) if facts else ():
+        attempt = Argument(goal, prove)
+        attempt.include(argument.proof(""))
+        attempt.step("likewise, it is enough to show", statement)
+        rest = Goal(statement, (*facts, *nonzero, *(fact for fact in goal.facts if fact.op != "eq")))
+        if in_ideal(attempt, rest) or attempt.uses(prove.quickly(rest)):
+            return attempt.proof("logarithms")
+    return None

@@ -1,0 +1,100 @@
+"""Sets that a condition defines, `forall x. x in S <=> P`: their members are found, and the list is shown complete."""
+
+from contextlib import suppress
+from itertools import combinations, islice, pairwise
+
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import add_all, all_of, build, empty_set, eq, lt, multiply_all, ne
+from formal.language.substitution import instantiate, rename, substitute, transform
+from formal.language.tree import Expr, conjuncts, num
+from formal.methods.argument import Argument
+from formal.methods.integers import roots
+from formal.methods.integers.constraints import opened
+from formal.methods.integers.enumeration import Enumeration, Unbounded
+from formal.values import truth
+
+_MAX_MEMBERS = 5000
+
+
+def comprehension(fact: Expr) -> tuple[Expr, Expr, Expr] | None:
+    """S, x and P, if the fact defines a set of real or whole numbers."""
+    if fact.op != "forall" or fact.body.op != "iff" or not fact.bound[0].type.is_real:
+        return None
+    fact = rename(fact)
+    (x,) = fact.bound
+    for test, condition in (fact.body.args, fact.body.args[::-1]):
+        if test.op == "in" and test.args[0] is x and (s := test.args[1]).op == "var":
+            # The fact must speak of all that the set may hold.
+            return (s, x, condition) if x.type in (s.type.parts[0], s.type.parts[0].base) else None
+    return None
+
+
+def written(members: list[Expr], s: Expr) -> Expr:
+    return build("set", *members) if members else empty_set(s.type.parts[0])
+
+
+def whole_members(x: Expr, condition: Expr) -> list[Expr] | None:
+    """A guess, which takes for granted any bound that it needs."""
+    with suppress(Unbounded):
+        found = list(islice(Enumeration(lambda _: True).solutions(list(opened(condition)), {}), _MAX_MEMBERS))
+        if len(found) < _MAX_MEMBERS and all(x in point for point in found):
+            return [num(k) for k in sorted({point[x] for point in found})]
+    return None
+
+
+def _members(argument: Argument, s: Expr, x: Expr, condition: Expr) -> tuple[list[Expr], list[Expr]] | None:
+    """The distinct values at which a closed condition holds, and what is known of those that cannot be written."""
+    if x.type.kind == "int":
+        members = whole_members(x, condition)
+        if members is None:
+            return None
+        is_member = build("in", x, written(members, s))
+        argument.step(f"solve for {x}", build("iff", condition, is_member))
+        ways = (Goal(is_member).assuming(condition), Goal(condition).assuming(is_member))
+        return (members, []) if all(argument.uses(argument.prove(way)) for way in ways) else None
+    found = roots.confined(argument, x, list(opened(condition)) if "exists" not in condition.ops else [condition])
+    if found is None or not all(truth(lt(a.high, b.low)) for a, b in pairwise(found)):
+        return None
+    if not all(roots.is_solution(argument, root, x, condition) for root in found):
+        return None
+    unnamed = [root for root in found if root.low is not root.high]
+    facts = [e for r in unnamed for e in (r.place(r.value), eq(substitute(r.zero, {x: r.value}), 0))]
+    return [root.value for root in found], facts + [ne(a.value, b.value) for a, b in combinations(unnamed, 2)]
+
+
+def _put_in(e: Expr, s: Expr, members: list[Expr]) -> Expr:
+    """Since the members are distinct, counts and sums can be written out."""
+    listing = written(members, s)
+
+    def rule(node: Expr) -> Expr:
+        if node.op == "card" and node.args[0] is listing:
+            return num(len(members))
+        if node.op in ("sum_in", "prod_in") and node.args[0] is listing and node.type.is_number and len(members) < 50:
+            return (add_all if node.op == "sum_in" else multiply_all)(instantiate(node, m) for m in members)
+        return node
+
+    return transform(substitute(e, {s: listing}), rule)
+
+
+def by_members(goal: Goal, prove: Prove) -> Proof | None:
+    """For a set that a fact defines, or one that is to be shown to exist."""
+    statement, is_sought = goal.statement, goal.statement.op == "exists" and goal.statement.bound[0].type.kind == "set"
+    body = rename(statement) if is_sought else statement
+    for fact in conjuncts(body.body) if is_sought else goal.facts:
+        s, x, condition = comprehension(fact) or (None, None, None)
+        if not (s and x and condition) or condition.free != {x}:
+            continue
+        if is_sought and (s not in body.bound or x.type != s.type.parts[0]):
+            continue
+        argument = Argument(goal, prove)
+        if not (found := _members(argument, s, x, condition)):
+            return None
+        members, known = found
+        argument.step("so", eq(s, written(members, s)))
+        wanted = all_of(*(part for part in conjuncts(body.body) if part is not fact)) if is_sought else statement
+        facts = tuple(_put_in(other, s, members) for other in goal.facts if other is not fact)
+        rest = Goal(_put_in(wanted, s, members), facts, goal.lemmas).assuming(*known)
+        theorem = prove(rest) if is_sought else prove.where_defined(rest)
+        return argument.proof("solving") if argument.uses(theorem) else None
+    return None
