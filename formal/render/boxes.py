@@ -6,12 +6,13 @@ own small vocabulary, and raises `ValueError` on any other command.
 
 import re
 import unicodedata
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import lru_cache
 
 from formal.language.latex_names import GREEK
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Box:
     """`kind` is TeX's class of a sign, or a structure.
 
@@ -27,7 +28,7 @@ class Box:
     source: str = ""
     columns: int = 0
     grows: bool = False  # of fences: to the height of what they hold
-    width: float = field(default=0.0, compare=False)  # an estimate, in ems
+    width: float = 0.0  # an estimate, in ems
 
 
 Row = tuple[Box, ...]
@@ -112,7 +113,8 @@ def _measured(box: Box) -> Box:
         size = _WIDTHS.get(box.kind) or (
             1.5 if box.kind == "big" else 0.1 + 0.15 * box.text.isupper() + 0.47 * len(box.text)
         )
-    return replace(box, width=size)
+    box.width = size
+    return box
 
 
 def _alphabet(style: str, character: str) -> str:
@@ -125,30 +127,32 @@ def _alphabet(style: str, character: str) -> str:
 
 class _Parser:
     def __init__(self, source: str) -> None:
-        self.source, self.position = source, 0
+        self.source = source
+        self.move(0)
 
-    def peek(self) -> str:
-        found = _TOKEN.search(self.source, self.position)
-        return found[0] if found else ""
+    def move(self, position: int) -> None:
+        found = _TOKEN.search(self.source, position)
+        self.position, self.next, self.end = position, found[0] if found else "", found.end() if found else position
 
     def take(self) -> str:
-        found = _TOKEN.search(self.source, self.position)
-        if not found:
+        token = self.next
+        if not token:
             raise ValueError(f"unfinished formula: {self.source}")
-        self.position = found.end()
-        return found[0]
+        self.move(self.end)
+        return token
 
     def row(self) -> Row:
         boxes: list[Box] = []
-        while (token := self.peek()) not in ("", "}", "&", r"\\", r"\right") and not token.startswith(r"\end"):
+        before = "open"
+        while (token := self.next) not in ("", "}", "&", r"\\", r"\right") and not token.startswith(r"\end"):
             if SIGNS.get(token, ("",))[0] == "close":
                 break
             start = self.position
             box = self.scripted(self.nucleus())
-            before = next((role(other) for other in reversed(boxes) if other.kind != "space"), "open")
-            is_lone = box.kind == "binary" and (before in _NO_OPERAND or self.peek() == "}")
-            box = replace(box, kind="upright") if is_lone else box
-            boxes.append(_measured(replace(box, source=self.source[start : self.position].strip())))
+            is_lone = box.kind == "binary" and (before in _NO_OPERAND or self.next == "}")
+            box.kind, box.source = "upright" if is_lone else box.kind, self.source[start : self.position].strip()
+            boxes.append(_measured(box))
+            before = before if box.kind == "space" else role(box)
         return tuple(boxes)
 
     def group(self) -> Row:
@@ -159,20 +163,20 @@ class _Parser:
 
     def word(self) -> str:
         start, end = self.source.index("{", self.position), self.source.index("}", self.position)
-        self.position = end + 1
+        self.move(end + 1)
         return self.source[start + 1 : end].replace(r"\_", "_")
 
     def scripted(self, base: Box) -> Box:
         scripts: dict[str, Row] = {}
-        while self.peek() in ("_", "^"):
+        while self.next in ("_", "^"):
             mark = self.take()
             scripts[mark] = self.group()
         if not scripts:
-            return replace(base, kind="operator") if base.kind == "big" and base.text.isalpha() else base
+            return Box("operator", base.text) if base.kind == "big" and base.text.isalpha() else base
         return Box("script", rows=((_measured(base),), scripts.get("_", ()), scripts.get("^", ())))
 
     def nucleus(self) -> Box:
-        if self.peek() == "{":
+        if self.next == "{":
             return Box("fenced", "  ", (self.group(),))
         token = self.take()
         kind, sign = SIGNS.get(token, ("", ""))
@@ -212,10 +216,11 @@ class _Parser:
         return Box(kind, rows=cells, columns=columns)
 
 
+@lru_cache(maxsize=1024)
 def parse(latex: str) -> Row:
     parser = _Parser(latex)
     row = parser.row()
-    if parser.peek():
+    if parser.next:
         raise ValueError(f"unbalanced formula: {latex}")
     return row
 
@@ -227,12 +232,14 @@ def source(row: Row) -> str:
 def split(row: Row) -> list[Row]:
     """The row, cut at its weakest joints. One part means that it has none."""
     roles = [role(box) for box in row]
+    is_declaration = any(box.source in (r"\in", r"\colon") for box in row)  # its commas bind more tightly
     candidates = (
         [k for k, box in enumerate(row) if box.source == r"\quad"],
         [k + 2 for k, box in enumerate(row) if box.source == "."],  # after a quantifier and its space
         [k for k, box in enumerate(row) if box.text in ("⟺", "⟹")],
         [k for k, kind in enumerate(roles) if kind == "connective"],
-        [k + 1 for k, kind in enumerate(roles) if kind == "punctuation"],
+        [k + 1 for k, box in enumerate(row) if box.kind == "space" and roles[k - 1] == "punctuation"],
+        [k + 1 for k, box in enumerate(row) if box.source == "," and not is_declaration],
         [k for k, kind in enumerate(roles) if kind == "relation"],
         [k for k, kind in enumerate(roles) if kind == "binary"],
         [k for k in range(1, len(row)) if _is_between_factors(row[k - 1], row[k])],

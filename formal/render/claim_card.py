@@ -1,7 +1,10 @@
 """One claim as a section of a document: its statement, its verdict, the evidence, and what that rests on."""
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from formal.kernel.result import Outcome, Result
 from formal.language.claims import Claim, Line
@@ -42,21 +45,54 @@ def heading_of(claim: Claim) -> list[Inline]:
     return [claim.title] if claim.title and not claim.is_textbook else [Code(claim.name)]
 
 
-def statement(claim: Claim) -> Fields:
-    """What the claim says, with nothing left out that it depends on."""
-    rows = [Field("given", [Code(text)]) for text in _type_declarations(claim)]
+class Shared(NamedTuple):
+    """Data types and definitions that are stated once, in the section `anchor`, for the claims that follow."""
+
+    declarations: Collection[str] = ()
+    definitions: Collection[Expr] = ()
+    anchor: str = ""
+
+
+def shared_by(claims: Sequence[Claim], anchor: str) -> Shared:
+    """What several claims use, as long as its name means one thing among them."""
+    declared = Counter(it for claim in claims for it in _type_declarations(claim).items())
+    defined = Counter(it for claim in claims for it in claim.definitions)
+    meanings = Counter([*(name for name, _ in declared), *(it.name for it in defined)])
+    declarations = [text for (name, text), uses in declared.items() if uses > 1 and meanings[name] == 1]
+    definitions = [it for it, uses in defined.items() if uses > 1 and meanings[it.name] == 1]
+    # One that builds on a definition which stays with its claims must stay too.
+    kept = {it.name for it in defined} - {it.name for it in definitions}
+    definitions = [it for it in definitions if not any(t.op == "def" and t.name in kept for t in subterms(it))]
+    return Shared(declarations, definitions, anchor) if definitions else Shared()
+
+
+def shared_fields(shared: Shared) -> Fields:
+    rows = [Field("given", [Code(text)]) for text in shared.declarations]
+    return Fields(rows + [Field("define", [Math(latex_definition(it))]) for it in shared.definitions])
+
+
+_NOTHING_SHARED = Shared()
+
+
+def statement(claim: Claim, shared: Shared = _NOTHING_SHARED, with_goals: bool = True) -> Fields:
+    """What the claim says, with all that it depends on."""
+    declared = _type_declarations(claim)
+    above = [name for name, text in declared.items() if text in shared.declarations]
+    above += [it.name for it in claim.definitions if it in shared.definitions]
+    rows = [Field("as above", joined([Link(name, shared.anchor) for name in above]))] if above else []
+    rows += [Field("given", [Code(text)]) for text in declared.values() if text not in shared.declarations]
     if claim.variables:
         groups = groupby(claim.variables, lambda variable: variable.type)
         rows.append(Field("for all", joined([Math(latex_declaration([*same])) for _, same in groups], ",\u2002")))
-    rows += [Field("with", [Math(latex_definition(definition))]) for definition in claim.definitions]
+    rows += [Field("with", [Math(latex_definition(it))]) for it in claim.definitions if it not in shared.definitions]
     for (name, is_axiom, _), same in groupby(claim.assumptions, lambda it: (it.name, it.is_axiom, it.place[:2])):
         text = joined([it.statement for it in same], ",\u2002") + (["\u2003", Code(name)] if name else [])
         rows.append(Field("axiom" if is_axiom else "assume", text))
-    rows += [Field(line.kind, [line.statement]) for line in claim.lines if line.kind != "have"]
+    rows += [Field(line.kind, [line.statement]) for line in claim.lines if with_goals and line.kind != "have"]
     return Fields(rows)
 
 
-def _type_declarations(claim: Claim) -> list[str]:
+def _type_declarations(claim: Claim) -> dict[str, str]:
     found: dict[str, str] = {}
 
     def visit(type: Type) -> None:
@@ -68,10 +104,12 @@ def _type_declarations(claim: Claim) -> list[str]:
     roots: list[Expr] = [it.statement for it in claim.assumptions] + [line.statement for line in claim.lines]
     for type in dict.fromkeys(variable.type for term in subterms(*roots) for variable in (term, *term.bound)):
         visit(type)
-    return list(found.values())
+    return found
 
 
-def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block] = ()) -> Section:
+def card(
+    result: Result, link: Linker, anchor: str = "", preface: Sequence[Block] = (), shared: Shared = _NOTHING_SHARED
+) -> Section:
     claim, blocks = result.claim, list(preface)
     if result.error:
         error = result.error
@@ -80,49 +118,52 @@ def card(result: Result, link: Linker, anchor: str = "", preface: Sequence[Block
         rows += [Field("remedy", prose(error.remedy))] if error.remedy else []
         return Section(heading_of(claim), [*blocks, Fields(rows, "bad")], anchor, badge_of(result))
     blocks += [Paragraph(["Source: ", claim.title])] if claim.is_textbook and claim.title else []
-    blocks.append(statement(claim))
+    haves, goals = wording.steps_of(result), wording.goals_of(result)
+    is_told_by_goals = not haves and len(goals) == len(claim.lines) > 1
+    blocks.append(statement(claim, shared, with_goals=not is_told_by_goals))
     blocks += [Paragraph(["How it was read: ", *prose(note)], True) for note in claim.notes]
     if wording.remark(result) and not wording.is_expected_fault(result):
         blocks.append(Fields([Field("note", [wording.remark(result)])], "doubt"))
-    haves, goals = wording.steps_of(result), wording.goals_of(result)
     for number, outcome in enumerate(haves, 1):
         assert outcome.line
         name: list[Inline] = [" ", Code(outcome.line.name)] if outcome.line.name else []
-        blocks.append(_part([f"Step {number}", *name], outcome, outcome.line))
+        blocks.append(_part([f"Step {number}", *name], outcome, claim, outcome.line))
     for number, outcome in enumerate(goals, 1):
         is_one_of_several = len(goals) > 1 or (outcome.witness and sum(it.kind != "have" for it in claim.lines) > 1)
         if haves or is_one_of_several:
             title = f"Goal {number}" if len(goals) > 1 else "The goal"
-            blocks.append(_part([title], outcome, outcome.line if is_one_of_several else None))
+            blocks.append(_part([title], outcome, claim, outcome.line if is_one_of_several else None))
         else:
-            blocks += _evidence(outcome)
+            blocks += _evidence(outcome, claim)
     blocks += [Fields([wording.fault_field(result.fault)], "doubt")] if result.fault else []
     blocks += [Fields([*wording.repair_fields(result.repair)], "good")] if result.repair else []
     blocks += [] if result.verdict == "trusted" else _basis(result, link)
     return Section(heading_of(claim), blocks, anchor, badge_of(result))
 
 
-def _part(heading: list[Inline], outcome: Outcome, line: Line | None) -> Section:
+def _part(heading: list[Inline], outcome: Outcome, claim: Claim, line: Line | None) -> Section:
     stated = [Fields([Field(line.kind, [line.statement])])] if line else []
     badge = Badge(outcome.verdict, wording.TONES[outcome.verdict])
-    return Section(heading, [*stated, *_evidence(outcome)], badge=badge)
+    return Section(heading, [*stated, *_evidence(outcome, claim)], badge=badge)
 
 
 def _typeset(value: str) -> Inline:
     """The value of a side, which comes as text, as a formula if it is one."""
+    if digits := re.fullmatch(r"(-?[0-9]+\.[0-9]*)…", value):
+        return Math(rf"{digits[1]} \dots")
     claim = read_expression(f"derive {value}")
     return Code(value) if claim.error or claim.variables or len(claim.lines) != 1 else claim.lines[0].statement
 
 
-def _evidence(outcome: Outcome) -> Iterator[Block]:
+def _evidence(outcome: Outcome, claim: Claim) -> Iterator[Block]:
     if rows := list(wording.evidence(outcome, _typeset)):
         is_aside = outcome.verdict == "proved" and outcome.closed_form is None
         yield Fields(rows, "plain" if is_aside else wording.TONES[outcome.verdict])
     if outcome.derivation.steps or outcome.verdict == "proved":
-        title = _PROOF_TITLES.get(outcome.verdict, "What could not be computed at this point is proved")
+        title = _PROOF_TITLES.get(outcome.verdict, "Proof of what could not be computed")
         yield Paragraph([f"{title} ({outcome.method})"], is_aside=True)
     if outcome.derivation.steps:
-        yield Steps(wording.numbered(outcome.derivation))
+        yield Steps(wording.numbered(outcome.derivation, claim))
 
 
 def _basis(result: Result, link: Linker) -> Iterator[Paragraph]:

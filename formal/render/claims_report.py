@@ -12,7 +12,7 @@ from formal.kernel.result import Result
 from formal.language import reader
 from formal.language.claims import Claim
 from formal.render import wording
-from formal.render.claim_card import badge_of, card, heading_of, statement
+from formal.render.claim_card import badge_of, card, heading_of, shared_by, shared_fields, statement
 from formal.render.document import (
     Badge,
     Block,
@@ -110,14 +110,20 @@ class _Report:
         if graphs := list(self.graphs()):
             legend = "A line runs down from a claim to each claim that rests on it. Colours are those of the verdicts."
             yield Section(["What rests on what"], [Paragraph([legend], True), *graphs], "dependencies")
-        for file, results in groupby(self.results, lambda result: result.claim.place.file):
-            cards = [
-                card(it, partial(self.cited_link, it.claim), self.anchors[it.claim], list(self.preface(it.claim)))
-                for it in results
-            ]
-            yield Section([self.file_name(file)], [*self.comment(file, 0), *cards])
+        for number, (file, results) in enumerate(groupby(self.results, lambda it: it.claim.place.file), 1):
+            yield self.file_section(file, list(results), f"file-{number}")
         if others := [claim for claim in self.anchors if claim not in self.decided and not claim.error]:
             yield Section(["Cited results"], [self.cited(claim) for claim in others], "cited")
+
+    def file_section(self, file: str, results: Sequence[Result], anchor: str) -> Section:
+        shared = shared_by([result.claim for result in results], anchor)
+        blocks: list[Block] = [*self.comment(file, 0), *[shared_fields(shared)] * bool(shared.definitions)]
+        for result in results:
+            claim = result.claim
+            blocks.append(
+                card(result, partial(self.cited_link, claim), self.anchors[claim], [*self.preface(claim)], shared)
+            )
+        return Section([self.file_name(file)], blocks, anchor)
 
     def summary(self) -> Iterator[Block]:
         results = self.results

@@ -1,5 +1,6 @@
 """The one model of a document, which is written as HTML, Markdown, LaTeX or PDF. A `str` in it is always plain text."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -86,11 +87,11 @@ class Table:
 
     def shares(self) -> list[float]:
         """The share of the width that each column gets, on a page that cannot scroll."""
-        lengths = [
-            max([len(title), *(sum(len(getattr(part, "text", str(part))) for part in row[k]) for row in self.rows)])
-            for k, title in enumerate(self.header)
-        ]
-        weights = [min(length, 45) + 10 for length in lengths]
+        weights = []
+        for k, title in enumerate(self.header):
+            texts = [title, *("".join(getattr(part, "text", str(part)) for part in row[k]) for row in self.rows)]
+            word = max(len(word) for text in texts for word in re.split(r"[\s_./]", text))
+            weights.append(3 + min(word, 20) + min(max(map(len, texts)), 60) / 3)
         return [weight / sum(weights) for weight in weights]
 
 

@@ -88,7 +88,7 @@ def _block(block: d.Block, level: int) -> str:
             return _display(block.formula)
         case d.Fields():
             rows = "".join(f"<dt>{_plain(label)}</dt><dd>{_text(text)}</dd>" for label, text in block.rows)
-            return f'<dl class="{block.tone}">{rows}</dl>'
+            return f'<dl class="{block.tone}">{rows}</dl>' if rows else ""
         case d.Steps():
             return f'<ol class="steps">{"".join(map(_step, block.steps))}</ol>'
         case d.Table():

@@ -72,7 +72,9 @@ def spelt(character: str) -> str:
 def _breakable(text: str, spell: Callable[[str], str]) -> str:
     """A long word, such as the path of a node, may break after its punctuation, and at worst anywhere."""
     text = unicodedata.normalize("NFC", printable(text))
-    marked = re.sub(r"\S{12,}", lambda word: re.sub(r"[_/.:,](?=\w)|[^_/.:,]{24}", "\\g<0>\0", word[0]), text)
+    marked = re.sub(
+        r"\S{12,}", lambda word: re.sub(r"[_/.:,](?=\w)|[a-z](?=[A-Z])|[^_/.:,]{24}", "\\g<0>\0", word[0]), text
+    )
     return "".join(r"\allowbreak{}" if character == "\0" else spell(character) for character in marked)
 
 

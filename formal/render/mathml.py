@@ -1,5 +1,6 @@
 """Formulas as MathML, which browsers typeset without scripts. They break no lines in it, so it comes in pieces."""
 
+from functools import lru_cache
 from html import escape
 
 from formal.render.boxes import Box, Row, parse, role, split, width
@@ -23,6 +24,7 @@ _THIN = '<mspace width="0.167em"/>'
 _SPACING_ACCENTS = {"\u0303": "˜", "\u0302": "ˆ", "\u0304": "¯", "\u0307": "˙", "\u0308": "¨", "\u030c": "ˇ"}
 
 
+@lru_cache(maxsize=4096)
 def mathml(latex: str) -> str:
     return _pieces(parse(latex))
 
@@ -73,8 +75,10 @@ def _box(box: Box, small: bool) -> str:
         return _sign(box.text, more='largeop="true"')
     if kind == "space":
         return f'<mspace width="{text}em"/>'
-    if kind in ("text", "word"):
-        return f"""<mtext{' class="word"' * (kind == "word")}>{text.replace(" ", "&nbsp;")}</mtext>"""
+    if kind == "text":
+        return f"<mtext>{text.replace(' ', '&nbsp;')}</mtext>"
+    if kind == "word":
+        return f'<mi class="word">{text}</mi>'
     if kind == "number":
         return f"<mn>{text}</mn>"
     return f"<mi>{text}</mi>" if kind == "letter" or len(text) > 1 else f'<mi mathvariant="normal">{text}</mi>'

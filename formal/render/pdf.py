@@ -22,7 +22,8 @@ def pdf(document: d.Document) -> bytes:
     colours = _call("", *(f'{tone}: rgb("{colour}")' for tone, colour in dependencies.COLOURS.items()))
     template = (_ASSETS / "report.typ").read_text(encoding="utf-8")
     source = f"#let tones = {colours}\n{template}\n#report({_string(document.title)}, {_blocks(document.blocks, 1)})"
-    return bytes(typst.compile(source.encode(), root=str(_ASSETS)))
+    # Tags would wrap each sign of each formula, and double the time and the size.
+    return bytes(typst.compile(source.encode(), root=str(_ASSETS), pdf_tags=False))
 
 
 def _string(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from formal.kernel.result import Outcome, Result
+from formal.language.claims import Claim
 from formal.language.printer import show
 from formal.language.tree import Expr
 from formal.render import wording
@@ -57,7 +58,7 @@ def result_lines(result: Result, explain: bool = False, brief: bool = False, wit
         return
     yield from _fields(Field("reading", prose(note)) for note in claim.notes)
     for outcome in wording.steps_of(result):
-        yield from _step(outcome, explain)
+        yield from _step(outcome, claim, explain)
     yield from _goals(result, explain)
     if parts := wording.basis_parts(result.outcome.basis if explain else replace(result.outcome.basis, procedures=())):
         yield from _fields([Field("rests on", ["; ".join(f"{kind} {', '.join(names)}" for kind, names in parts)])])
@@ -80,10 +81,10 @@ def _goals(result: Result, explain: bool) -> Iterator[str]:
             yield from _fields([Field("where", [str(lines[0].place)])])
         if not is_sound or is_typeset or explain or len(outcomes) > 1:
             yield from _fields(Field("read as" if is_typeset else line.kind, [line.statement]) for line in lines)
-        yield from _evidence(outcome, explain)
+        yield from _evidence(outcome, result.claim, explain)
 
 
-def _step(outcome: Outcome, explain: bool) -> Iterator[str]:
+def _step(outcome: Outcome, claim: Claim, explain: bool) -> Iterator[str]:
     line = outcome.line
     assert line
     text = plain([wording.line_label(line), ": " if line.name else " ", line.statement])
@@ -91,14 +92,14 @@ def _step(outcome: Outcome, explain: bool) -> Iterator[str]:
     if outcome.verdict != "proved":
         yield from _fields([Field("where", [str(line.place)])], _MARGIN + 1)
     if outcome.verdict != "proved" or explain:
-        yield from _evidence(outcome, explain, _MARGIN + 1)
+        yield from _evidence(outcome, claim, explain, _MARGIN + 1)
 
 
-def _evidence(outcome: Outcome, explain: bool, indent: int = 0) -> Iterator[str]:
+def _evidence(outcome: Outcome, claim: Claim, explain: bool, indent: int = 0) -> Iterator[str]:
     yield from _fields(wording.evidence(outcome), indent)
     if outcome.method and (explain or outcome.verdict == "proved"):
         yield from _fields([Field("by", [outcome.method])], indent)
-    for step in wording.numbered(outcome.derivation) if explain else ():
+    for step in wording.numbered(outcome.derivation, claim) if explain else ():
         margin = " " * (_MARGIN + indent + 2 + 2 * step.depth)
         yield f"{margin}{_dim(step.number + '.')} {plain(step.rule)}"
         if step.formula is not None:

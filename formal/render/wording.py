@@ -1,15 +1,20 @@
 """What is said about a result, once for the terminal and for every kind of report."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import get_args
 
+from formal.kernel.evidence import Step
 from formal.kernel.result import Basis, Derivation, Outcome, Repair, Result, Verdict, Witness
 from formal.language.build import build
-from formal.language.claims import Line
+from formal.language.claims import Claim, Line
 from formal.language.tree import Type, var
+from formal.render.abbreviations import Abbreviations, size_of
 from formal.render.document import Code, Field, Inline, NumberedStep, Tone, joined, prose
 
+MAX_SYMBOLS = 2000  # in the formula of one step
 TONES: dict[str, Tone] = {
     "proved": "good",
     "trusted": "plain",
@@ -139,12 +144,41 @@ def basis_parts(basis: Basis) -> list[tuple[str, tuple[str, ...]]]:
     return [(kind + "s" * (len(names) > 1), names) for kind, names in kinds if names]
 
 
-def numbered(derivation: Derivation) -> list[NumberedStep]:
-    """Steps 1, 2, 3, with those of a subgoal numbered under the step that states it."""
+def _sentence(rule: str) -> str:
+    """With a capital letter, unless it starts with a formula or the name of a function."""
+    is_formula = re.match(r"(?!a [a-z]{2})\w\b|\w+[(^_]|(exp|log|sin|cos|tan|sqrt|det|tr|erf|gcd)h?\b", rule)
+    return rule if is_formula or not rule[:1].isascii() else rule[:1].upper() + rule[1:]
+
+
+def numbered(derivation: Derivation, claim: Claim) -> list[NumberedStep]:
+    """Steps 1, 2, 3, in the claim's own notation, with those of a subgoal numbered under the step that states it."""
+    notation = _notation(claim)
     counters: list[int] = []
     steps = []
-    for depth, step in derivation.steps:
+    for depth, step in _condensed(derivation.steps):
         depth = min(depth, len(counters))
         counters[depth:] = [counters[depth] + 1 if depth < len(counters) else 1]
-        steps.append(NumberedStep(".".join(map(str, counters)), depth, prose(step.rule), step.formula))
+        rule, formula = prose(_sentence(step.rule)), step.formula and notation.restored(step.formula)
+        if len(derivation.steps) == 1 and any(formula is line.statement for line in claim.lines):
+            formula = None  # it stands just above
+        if formula and size_of(formula) > MAX_SYMBOLS:
+            rule, formula = [*rule, f" (a formula of {size_of(formula):,} symbols, too long to print)"], None
+        steps.append(NumberedStep(".".join(map(str, counters)), depth, rule, formula))
     return steps
+
+
+@lru_cache(maxsize=1)
+def _notation(claim: Claim) -> Abbreviations:
+    return Abbreviations(claim)
+
+
+def _condensed(steps: Sequence[tuple[int, Step]]) -> Iterator[tuple[int, Step]]:
+    """A subgoal that takes one step is that step."""
+    k = 0
+    while k < len(steps):
+        (depth, step), following = steps[k], steps[k + 1 : k + 3]
+        is_alone = [other > depth for other, _ in following] in ([True], [True, False])
+        if step.rule == "to show" and is_alone and following[0][1].formula is step.formula:
+            step, k = following[0][1], k + 1
+        yield depth, step
+        k += 1
