@@ -25,13 +25,13 @@ from formal.values.rules.arithmetic import rational
 SMALLEST, LARGEST = fmpq(1, 10**6), 1000
 
 # Each argument is "generic", of size about 1; or has a scale of its own; or all share one; or the entries of each are
-# "close" to one another, or those of all "together"; or they are "spread" over all scales.
+# "close" to one another, or those of all "together"; or they are "spread" over all scales, or all near the "largest".
 # The other styles are those of the search.
 _STYLES = (
-    *("generic", "small", "generic", "own", "shared", "sparse", "own", "close", "special", "shared"),
-    *("own", "equal", "spread", "generic", "close", "together", "special", "small", "own"),
+    *("generic", "small", "generic", "own", "shared", "sparse", "own", "close", "special", "shared", "own", "equal"),
+    *("spread", "generic", "close", "together", "special", "small", "own", "largest", "shared", "own", "generic"),
 )
-WITHOUT_TIES = ("generic", "own", "shared")
+WITHOUT_TIES = ("generic", "own", "shared", "largest")
 _EXPONENTS = (-6, -6, -5, -4, -3, -2, -1, 0, 1, 1, 2, 2, 2)
 
 
@@ -42,21 +42,28 @@ class _Drawer(Drawer):
     def restyle(self, style: str) -> None:
         super().restyle(style)
         self.scale = fmpq(1, 1000)  # how far from a boundary its neighbours lie
-        self.unit, self.centre = fmpq(10) ** self.rng.choice(_EXPONENTS) if style in ("shared", "together") else 1, 0
+        self.unit, self.centre = fmpq(10) ** self.rng.choice(_EXPONENTS) if style == "shared" else 1, 0
         if style == "together":
-            self.style, self.unit, self.centre = "shared", min(self.unit, 1), self.rng.choice((1, 30, 990, -990))
+            self.style = "shared"
+            self._huddle()
+
+    def _huddle(self) -> None:
+        # No closer than this, or the mere subtraction of a mean, which is right, would lose half the digits.
+        self.centre = self.rng.choice((1, 30, -30, 990, 990, -990))
+        self.unit = fmpq(10) ** (len(str(abs(self.centre))) - self.rng.choice((3, 4, 5, 5)))
 
     def for_argument(self) -> None:
-        rng = self.rng
-        if self.style in ("own", "close"):
-            self.unit = fmpq(10) ** rng.choice(_EXPONENTS if rng.random() < 0.7 else (0,))
-        if self.style == "close":
-            self.unit, self.centre = min(self.unit, 1), rng.choice((0, 1, 30, -30, 990, 990, -990))
+        if self.style == "own":
+            self.unit = fmpq(10) ** self.rng.choice(_EXPONENTS if self.rng.random() < 0.7 else (0,))
+        elif self.style == "close":
+            self._huddle()
 
     def real(self) -> Value:
         rng = self.rng
         if self.style == "generic":
             return fmpq(rng.randint(-2500, 2500) or 1, 1000)
+        if self.style == "largest":
+            return rng.randint(750, LARGEST) * rng.choice((1, -1))
         if self.style not in ("own", "shared", "close", "spread"):
             return super().real()
         unit = fmpq(10) ** rng.choice(_EXPONENTS) if self.style == "spread" else self.unit
@@ -76,7 +83,7 @@ class _Sampler(Sampler):
 
     def one(self, x: Expr, candidate: Candidate) -> None:
         self.drawer.for_argument()
-        if x.type.refinement in ("spd", "psd") and self.drawer.unit != 1:
+        if x.type.refinement in ("spd", "psd") and (self.drawer.unit != 1 or self.drawer.centre):
             # The matrix is a product of two draws, so it takes its scale afterwards.
             unit, self.drawer.unit, self.drawer.centre = self.drawer.unit, 1, 0
             super().one(x, candidate)

@@ -253,7 +253,8 @@ class Judge:
         )
 
     def _is_rough(self, scope: Scope) -> bool:
-        for step in (fmpq(1, 10**k) for k in (13, 10, 7, 5, 4)):
+        # Many lengths, since a sawtooth that is sampled at even steps may look smooth at any one of them.
+        for step in (fmpq(1, 3**k) for k in (27, 21, 17, 14, 13, 12, 11, 10, 9, 8)):
             line = [found for k in range(9) if (found := self._error(self._stretched(scope, k * step)))]
             if len(line) < 9:
                 continue

@@ -128,7 +128,7 @@ def main():
         except Exception as error:
             counts["FAILED"] += 1
             print(f"{topic}, seed {seed}: {type(error).__name__}: {error}\n", flush=True)
-        if counts.total() % 1000 == 0:
+        if counts.total() % 100 == 0:
             print(dict(counts), flush=True)
     print(dict(counts))
     return int("FAILED" in counts)
