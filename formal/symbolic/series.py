@@ -82,6 +82,7 @@ class Wobbles:
     def __init__(self) -> None:
         self.ranges: dict[Expr, Expr] = {}
         self.vanishing: list[Expr] = []  # those that tend to 0
+        self.sweeping: list[Expr] = []  # fractional parts of what tends to infinity and is continuous up to o(1)
         self.phases: dict[Monomial, Expr] = {}  # each is equal to its monomial
 
     def bounded(self, low: int = -1) -> Expr:

@@ -339,7 +339,11 @@ def _floor(expansion: Expansion, e: Expr) -> Series:
     if e.args[0].type.kind == "int":
         return s
     if s.bound is not None and expansion.compare(s.bound) > 0:
-        return expansion.subtract(s, constant(expansion.wobbles.bounded(0)))
+        fraction = expansion.wobbles.bounded(0)
+        steady = not any(expansion.wobbles.within(c) for _, c in s.terms)
+        if steady and (s.error is None or expansion.compare(s.error) < 0) and expansion.is_large(s):
+            expansion.wobbles.sweeping.append(fraction)
+        return expansion.subtract(s, constant(fraction))
     c, small = expansion.finite(s)
     if expansion.wobbles.within(c):
         return expansion.subtract(s, constant(expansion.wobbles.bounded(0)))

@@ -11,6 +11,7 @@ from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import HALF, ONE, PI, POSITIVE, REAL, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.angles import CIRCULAR, commensurate, turned
 from formal.methods.calculus.context import Context
+from formal.methods.calculus.elementary import summands
 from formal.methods.calculus.partial_fractions import Hump, partial_fractions
 from formal.methods.calculus.parts import Pair, over, times
 from formal.methods.calculus.polynomials import (
@@ -166,9 +167,8 @@ class Guesser:
 
     def substitution(self, f: Expr, x: Expr) -> Expr:
         inner = sorted((e for e in subterms(f) if x in e.free and e is not x), key=rank)
-        exponentials = [e for e in inner if e.op in ("exp", "sinh", "cosh", "tanh")]
         bases = list(dict.fromkeys(e.args[0] for e in inner if _is_root(e)))
-        rules = [partial(self.exponential, f, x, exponentials)] if exponentials else []
+        rules = [partial(self.exponential, f, x)]
         rules += [partial(self.root, f, x, base) for base in bases if _can_undo(base, bases, x)]
         rules += [partial(self.power_of_x, f, x, k) for k in (2, 3, 4)]
         rules += [partial(self.undone, f, x, e) for e in inner if e.op in _UNDONE]
@@ -209,7 +209,15 @@ class Guesser:
             raise Stuck
         return self.through(g * power(t, (j + 1) / k - 1) / k, t, x**k, x)
 
-    def exponential(self, f: Expr, x: Expr, calls: list[Expr]) -> Expr:
+    def exponential(self, f: Expr, x: Expr) -> Expr:
+        f = transform(f, lambda e: _linear_part_apart(e, x))
+        calls = [
+            e
+            for e in subterms(f)
+            if e.op in ("exp", "sinh", "cosh", "tanh") and len(coefficients(e.args[0], x) or ()) == 2
+        ]
+        if not calls:
+            raise Stuck
         unit, multiples = commensurate([linear(call.args[0], x)[0] for call in calls], self.context)
         t, formulas = fresh("t", POSITIVE), {}
         for call, k in zip(calls, multiples, strict=True):
@@ -358,6 +366,14 @@ def _can_undo(base: Expr, bases: list[Expr], x: Expr) -> bool:
     """Whether making the root of `base` the variable leaves no root worse than that of a quadratic."""
     others = [other for other in bases if other is not base]
     return sum(len(coefficients(other, x) or (ONE,)) - 1 for other in others) <= 1
+
+
+def _linear_part_apart(e: Expr, x: Expr) -> Expr:
+    if e.op != "exp" or is_rational_in(e.args[0], x):
+        return e
+    line = total(product(c, part) for c, part in summands(e.args[0]) if coefficients(part, x) is not None)
+    rest = total(product(c, part) for c, part in summands(e.args[0]) if coefficients(part, x) is None)
+    return e if line is ZERO else build("exp", line) * build("exp", rest)
 
 
 def _without_abs(e: Expr) -> Expr:

@@ -6,11 +6,13 @@ from math import factorial, prod
 from formal.language import operations
 from formal.language.build import build, lt
 from formal.language.definedness import definedness, evident_sign
+from formal.language.lowering import lower
 from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import (
     INF,
     ONE,
     POSITIVE,
+    REAL,
     ZERO,
     Expr,
     fresh,
@@ -19,10 +21,10 @@ from formal.language.tree import (
 )
 from formal.methods.calculus.context import Context, in_range
 from formal.methods.calculus.partial_fractions import partial_fractions
-from formal.symbolic.derivative import NoDerivative, differentiate
+from formal.symbolic.derivative import NoDerivative, derivative, differentiate
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import Series, Stuck, constant
-from formal.symbolic.series_expansion import Expansion, taylor
+from formal.symbolic.series_expansion import Approach, Expansion, monomial_of, taylor, with_enough_terms
 from formal.symbolic.special import bernoulli, zeta
 
 
@@ -33,7 +35,11 @@ class Beyond:
         self.context = context
 
     def __call__(self, expansion: Expansion, e: Expr) -> Series:
-        rules = {"sum": [self.harmonic, self.riemann], "integral": [self.short_integral], "apply": [self.unknown]}
+        rules = {
+            "sum": [self.harmonic, self.riemann, self.growing],
+            "integral": [self.short_integral, self.growing],
+            "apply": [self.unknown],
+        }
         return self.context.attempt([*rules.get(e.op, []), self.assumed], expansion, rename(e) if e.bound else e)
 
     def assumed(self, expansion: Expansion, e: Expr) -> Series:
@@ -63,7 +69,7 @@ class Beyond:
             if not self.context.holds(definedness(slope)):
                 break
             slopes.append(quotient(slope, factorial(len(slopes))))
-        if len(slopes) == 1:
+        if len(slopes) == 1 and (expansion.wobbles.within(c) or not is_continuous(e, expansion.x, self.context)):
             raise Stuck
         slopes[-1] += expansion.wobbles.small()
         return expansion.add(*(expansion.scale(expansion.power(small, num(j)), a) for j, a in enumerate(slopes)))
@@ -117,6 +123,36 @@ class Beyond:
         rest = expansion.multiply(expansion.asymptotic(coefficient, u), expansion.power(u, num(1 - s)))
         return expansion.add(expansion.of(-build("log", a) if s == 1 else a ** (1 - s) / (s - 1)), rest)
 
+    def growing(self, expansion: Expansion, e: Expr) -> Series:
+        """A sum or an integral that diverges is about any G whose steps or slope are about its terms.
+
+        That is the theorem of Stolz and Cesàro, or l'Hôpital's rule. G is guessed from the leading term.
+        """
+        (t,), (low, high, body), context = e.bound, e.args, self.context
+        if expansion.x in low.free | body.free or "inf" in (low.op, high.op):
+            raise Stuck
+        if not expansion.is_large(expansion.of(high)) or expansion.sign(expansion.of(high)) < 0:
+            raise Stuck
+        if e.op == "integral" and not is_continuous(body, t, context):
+            raise Stuck
+        context.require(definedness(low))
+        context.require(definedness(body), build("le", low, t))
+
+        def primitive(far: Expansion) -> Expr:
+            c, m, _ = far.factored(far.of(body))
+            lead = product(c, monomial_of(m, t))
+            for guess in (lead * t, lead * t * build("log", t), lead**2 / derivative(lead, t), lead):
+                change = derivative(guess, t) if e.op == "integral" else guess - substitute(guess, {t: t - 1})
+                if far.eventually(definedness(guess)) and far.is_large(far.of(guess)) and not far.wobbles.within(c):
+                    ratio, order, _ = far.factored(far.of(body / change))
+                    if not far.compare(order) and not far.wobbles.within(ratio):
+                        return product(ratio, guess)
+            raise Stuck
+
+        size = substitute(with_enough_terms(primitive, Approach(t, INF, -1), context), {t: high})
+        context.step("By the rule of l'Hôpital, or of Stolz and Cesàro, this grows like", size)
+        return expansion.multiply(expansion.of(size), constant(1 + expansion.wobbles.small() / 2))
+
     def riemann(self, expansion: Expansion, e: Expr) -> Series:
         """A sum of n^p f(k/n) up to about n, for f continuous on [0, 1], is n^(p + 1) times its integral, nearly."""
         (k,), (low, high, body), n, context = e.bound, e.args, expansion.x, self.context
@@ -144,6 +180,19 @@ class Beyond:
 
 # Operations that are continuous on the whole of their domain, except for 0^0.
 CONTINUOUS = operations.ANALYTIC | frozenset("num var pi e add sub neg mul div pow abs min max".split())
+
+
+def is_continuous(e: Expr, x: Expr, context: Context) -> bool:
+    """Whether `e` is continuous in `x` on its domain, by its operations and by what the facts say of its functions."""
+    if x not in e.free or e is x:
+        return True
+    if e.op == "apply":
+        f = e.args[0]
+        known = f.op == "var" and f.type.parts[:-1] == (REAL,) and context.holds(lower(build("continuous", f)))
+        return known and f.type.parts[-1].is_real and is_continuous(e.args[1], x, context)
+    if e.op not in CONTINUOUS or (e.op == "pow" and has_moving_power(e, x)):
+        return False
+    return all(is_continuous(arg, x, context) for arg in e.args)
 
 
 def has_moving_power(e: Expr, *xs: Expr) -> bool:

@@ -47,7 +47,7 @@ def _derivative(term: Expr, context: Context) -> Expr:
 
 def _formula(body: Expr, t: Expr, order: int, context: Context) -> Derivative:
     def hook(e: Expr, x: Expr) -> Derivative | None:
-        return _under_the_integral(rename(e), x) if e.op == "integral" and order == 1 else None
+        return _under_the_integral(rename(e), x, context) if e.op == "integral" and order == 1 else None
 
     try:
         if order <= 3 or not body.ops.isdisjoint(("apply", "if", "sg", "diff")):
@@ -98,12 +98,15 @@ def _held(body: Expr, t: Expr, point: Expr) -> Expr:
     return transform(body, lambda e: substitute(e, {t: point}) if e.op == "sg" else e) if "sg" in body.ops else body
 
 
-def _under_the_integral(e: Expr, x: Expr) -> Derivative:
-    """Leibniz's rule, for an integrand that is smooth in both variables on the closed range."""
+def _under_the_integral(e: Expr, x: Expr, context: Context) -> Derivative:
+    """Leibniz's rule, for an integrand that is smooth in both variables on the closed range, or continuous all over."""
+    from formal.methods.calculus.beyond import is_continuous
+
     (t,), (low, high, body) = e.bound, e.args
     if "inf" in (low.op, high.op) or "sg" in e.ops:
         raise NoDerivative(e.op)
-    (slope, smooth), (_, along) = differentiate(body, x), differentiate(body, t)
+    is_plain = x not in body.free and is_continuous(body, t, context) and context.holds(definedness(body))
+    (slope, smooth), along = differentiate(body, x), TRUE if is_plain else differentiate(body, t).condition
     if "defined" in smooth.ops | along.ops:
         raise NoDerivative(e.op)
     ends = [differentiate(end, x) for end in (low, high)]

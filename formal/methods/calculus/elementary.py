@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from flint import fmpz
 
 from formal import values
-from formal.language.build import all_of, build, le, ne, negate
+from formal.language.build import all_of, build, le, lt, ne, negate
 from formal.language.definedness import evident_sign
 from formal.language.substitution import canonical
 from formal.language.tree import EULER, HALF, IMAGINARY, ONE, PI, ZERO, Expr, num, variables
@@ -390,7 +390,10 @@ class Elementary:
         if u is ZERO:
             return u
         found, rest = self.factors(u)
-        rest = self._plain(rest)
+        signs = {
+            a: ONE for a in atoms(rest) if a.op == "pow" and a.args[0].value == -1 and a.args[1].type.kind == "int"
+        }
+        rest = self._plain(product_of(signs.get(f) or power(f, k) for f, k in factorised(rest)))
         size = ONE if rest.op == "num" else build("abs", self._plain(-rest) if self._is_negated(rest) else rest)
         parts = (power(self.expand(f.args[0] if f.op == "abs" and k % 2 == 0 else f), k) for f, k in found)
         return product_of((*parts, size))
@@ -412,6 +415,10 @@ class Elementary:
         whole = [product(c, line) for c, line in parts if c.denominator == 1 and line.type.kind == "int"]
         if whole and op != "integer":
             return self.expand(total(whole) + build(op, u - total(whole)))
+        for n in (0, -1) if op != "integer" and u.free else ():
+            rest = u - n if op == "floor" else n + 1 - u
+            if self.signs.holds(all_of(le(0, rest), lt(rest, 1))):
+                return num(n + (op == "ceil"))
         if not u.free:
             try:
                 return num(int(values.evaluate(build(op, u))))

@@ -6,7 +6,7 @@ from formal.language.build import all_of, build, le
 from formal.language.definedness import definedness, unguarded
 from formal.language.substitution import rename
 from formal.language.tree import INF, TRUE, Expr
-from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
+from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, by_cases, in_range
 from formal.methods.calculus.limits import approaches, converges, require_defined
 from formal.methods.calculus.pieces import Piece, pieces
@@ -29,7 +29,7 @@ def exists(goal: Goal, prove: Prove) -> Proof | None:
 
 def _integral(term: Expr, context: Context) -> Expr:
     (x,), (low, high, f) = term.bound, term.args
-    if f.ops <= CONTINUOUS and not has_moving_power(f, x) and "inf" not in (low.op, high.op):
+    if "inf" not in (low.op, high.op) and is_continuous(f, x, context):
         closed = build("or", all_of(*in_range(low, x, high)), all_of(*in_range(high, x, low)))
         if context.holds(definedness(f), closed):
             context.step("The integrand is continuous on the closed range")

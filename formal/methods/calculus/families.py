@@ -2,7 +2,7 @@
 
 from math import factorial
 
-from formal.language.build import build, eq, le
+from formal.language.build import build, eq, le, lt
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import INF, INT, MINUS_INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, subterms
 from formal.methods.calculus.context import Context, NoValue
@@ -16,6 +16,7 @@ from formal.methods.calculus.terms import Product, Terms, natural
 from formal.symbolic.derivative import derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
+from formal.symbolic.series_expansion import Approach
 
 
 def _sqrt(u: Expr) -> Expr:
@@ -254,7 +255,7 @@ def exponential_series(f: Expr, piece: Piece) -> Expr:
 
     context, t, k = piece.context, piece.x, fresh("k", INT)
     algebra, parts = Terms(t, context, piece.steady_sign), []
-    for p in algebra.of(transform(f, _through_exponentials)):
+    for p, wave in algebra.with_waves(transform(f, _through_exponentials)):
         s, rest = context.simplify(plus(p.powers.get(t, ZERO), 1)), p.without(t)
         if len(rest.powers) > 1 or context.sign(s) <= 0:
             raise Stuck
@@ -263,7 +264,15 @@ def exponential_series(f: Expr, piece: Piece) -> Expr:
         if context.sign(rate) >= 0:
             raise Stuck
         factor = product_of((p.coefficient, front.coefficient, build("exp", start), build("gamma", s)))
-        body = weight / power(minus(product(step, k), rate), s)
+        decay = minus(product(step, k), rate)
+        body = weight / power(decay, s)
+        if wave is not None:
+            # The terms are at most those with t^s in place of the sine, or else they alternate.
+            speed, phase = linear(wave.args[0], t)
+            bounded = wave.op == "sin" and phase is ZERO and converges(weight / decay**2, Approach(k, INF, -1), context)
+            if s is not ONE or not (bounded or context.holds(lt(substitute(weight, {k: ONE}), 0))):
+                raise Stuck
+            body = weight * times((decay, speed), exponential((ZERO, phase)))[wave.op == "sin"] / (decay**2 + speed**2)
         try:
             parts.append(product(factor, sum_to_infinity(body, k, ZERO, context) if rest.powers else body))
         except NoValue:

@@ -1,27 +1,37 @@
 """Series: by their partial sums, by values of the zeta function, or as known power series; or that they diverge."""
 
-from fractions import Fraction
-from math import factorial
-
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq, le, lt
 from formal.language.definedness import definedness
 from formal.language.substitution import canonical, rename, replace, substitute
-from formal.language.tree import HALF, INF, INT, MINUS_INF, ONE, PI, TWO, ZERO, Expr, fresh, num, subterms
+from formal.language.tree import (
+    COMPLEX,
+    IMAGINARY,
+    INF,
+    INT,
+    MINUS_INF,
+    ONE,
+    ZERO,
+    Expr,
+    fresh,
+    subterms,
+)
 from formal.methods.calculus.context import Context, NoValue, rule
+from formal.methods.calculus.fourier_series import fourier_series
 from formal.methods.calculus.hypergeometric import POWER, Reader, Term, collected, geometric
-from formal.methods.calculus.limits import converges, limit_of
-from formal.methods.calculus.partial_fractions import Hump, Pole, partial_fractions
-from formal.methods.calculus.polynomials import from_coefficients, linear, rank, split_constant
-from formal.methods.calculus.power_series import by_table, root_of
-from formal.methods.calculus.sums import MOST_TERMS_WRITTEN, by_antidifference, is_explicit
+from formal.methods.calculus.limits import alternates, converges, limit_of, one_sided
+from formal.methods.calculus.parts import exponential, parts_of, times
+from formal.methods.calculus.polynomials import is_rational_in, linear
+from formal.methods.calculus.power_series import by_table
+from formal.methods.calculus.products import multiply_to_infinity
+from formal.methods.calculus.rational_series import rational_series
+from formal.methods.calculus.sums import by_antidifference, is_explicit, with_waves
 from formal.methods.calculus.terms import Terms
-from formal.symbolic.derivative import derivative
-from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
+from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
-from formal.symbolic.special import bernoulli_polynomial, cotangent_sum, zeta
+from formal.symbolic.special import zeta
 
 
 def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
@@ -32,7 +42,7 @@ def evaluate(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
 def _series(term: Expr, context: Context) -> Expr:
     apart = rename(term)
     (k,), (low, high, body) = apart.bound, apart.args
-    if low is INF or high is MINUS_INF or not body.type.is_real:
+    if low is INF or high is MINUS_INF:
         raise Stuck
     halves = [(body, ZERO if low.op == "inf" else low)] if high is INF else []
     if low is MINUS_INF:
@@ -56,9 +66,11 @@ def _require_defined(body: Expr, k: Expr, low: Expr, context: Context) -> None:
 
 
 def sum_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    """The sum of a real term that is defined from `low` on. Raises `NoValue` if it diverges."""
-    rules = [_hypergeometric, _by_partial_sums, _fourier, _dirichlet, _diverges]
-    return context.attempt(rules, body, k, context.simplify(low), context)
+    """The sum of a term that is defined from `low` on. Raises `NoValue` if it diverges."""
+    real = (
+        [_by_partial_sums, _with_waves, _dirichlet, _diverges, _in_pairs, _of_logarithms] if body.type.is_real else []
+    )
+    return context.attempt([_cut_short, _hypergeometric, *real], body, k, context.simplify(low), context)
 
 
 def _by_partial_sums(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
@@ -86,131 +98,66 @@ def _diverges(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     raise Stuck
 
 
-def _hypergeometric(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    terms = collected(Reader([k], context.given(le(low, k))).terms(body))
-    if any(f.kind == POWER and context.is_zero(f.base) for term in terms for f in term.factors):
-        return _cut_short(body, k, low, context)
-    try:
-        return total(_one_term(term, k, low, context) for term in terms)
-    except NoValue:
-        if len(terms) > 1:
-            raise Stuck from None
-        raise
-
-
 def _cut_short(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """A series of powers of 0, whose terms soon vanish."""
+    bases = [e.args[0] for e in subterms(body) if e.op == "pow" and k in e.args[1].free and k not in e.args[0].free]
+    if not any(context.holds(definedness(base)) and context.is_zero(base) for base in bases):
+        raise Stuck
     context.require(eq(body, 0), le(plus(low, 4), k))
     return total(substitute(body, {k: plus(low, j)}) for j in range(4))
+
+
+def _hypergeometric(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    terms = collected(Reader([k], context.given(le(low, k))).terms(body))
+    return total(_one_term(term, k, low, context) for term in terms)
 
 
 def _one_term(term: Term, k: Expr, low: Expr, context: Context) -> Expr:
     if any(f.kind != POWER and k in f.line.free for f in term.factors):
         return by_table(term, k, low, context)
     front, z = geometric(term, k, context)
-    return product(front, _geometric(term.rational, z, k, low, context))
-
-
-def _geometric(rational: Expr, z: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    """A rational function times z^k, for z that is not 0."""
-    polynomial, poles, humps = partial_fractions(rational, k, context)
-    size = context.sign(1 - z**2)
-    if size < 0 or (not size and polynomial):
+    if context.is_zero(z):
         raise Stuck
-    if size > 0:
-        if humps:
-            raise Stuck
-        growing = from_coefficients(polynomial, k)
-        first = _by_partial_sums(growing * z**k, k, low, context) if polynomial else ZERO
-        if poles:
-            context.cites("logarithmic_series")
-        return plus(first, _lerch(poles, z, low, context))
-    if context.sign(z) < 0:
-        j = fresh("j", INT)
-        context.step("The terms tend to 0, so they may be taken in pairs")
-        pair = minus(*(substitute(rational, {k: plus(low + 2 * j, r)}) for r in (0, 1)))
-        return product(power(-1, low), _geometric(pair, ONE, j, ZERO, context))
-    balance = total((*(p.weight for p in poles if p.order == 1), *(h.odd for h in humps if h.order == 1)))
-    if not context.is_zero(balance):
-        raise Stuck
-    context.cites("cotangent_series")
-    if any(pole.order == 1 for pole in poles):
-        context.cites("gauss_digamma_theorem")
-    context.step("Take partial fractions, whose sums are values of the zeta and digamma functions")
-    parts = [product(p.weight, _zeta(p.order, context.simplify(low + p.shift), context)) for p in poles]
-    return total((*parts, *(_hump(hump, low, context) for hump in humps)))
+    return product(front, rational_series(term.rational, z, k, low, context))
 
 
-def _zeta(order: int, a: Expr, context: Context) -> Expr:
-    """`zeta`, with a symbolic argument moved to one place among those that shifts and reflection join."""
-    line, offset = split_constant(a)
-    if a.value is not None:
-        if a.value <= 0 and a.value.denominator == 1:
-            raise Stuck
-        return zeta(num(order), a)
-    mirrored = context.simplify(-line)
-    if rank(mirrored) < rank(split_constant(line)[0]) and not context.is_zero(build("sin", PI * a)):
-        other = _zeta(order, context.simplify(1 - a), context)
-        return plus(cotangent_sum(order, a), product((-1) ** (order + 1), other))
-    steps = int(offset // 1)
-    if abs(steps) > MOST_TERMS_WRITTEN:
-        raise Stuck
-    start = plus(line, offset - steps)
-    between = total(quotient(1, power(plus(start, j), order)) for j in range(min(steps, 0), max(steps, 0)))
-    if steps > 0 and any(context.is_zero(plus(start, j)) for j in range(steps)):
-        raise Stuck
-    return (minus if steps > 0 else plus)(zeta(num(order), start), between)
-
-
-def _hump(hump: Hump, low: Expr, context: Context) -> Expr:
-    """A term that is symmetric about an integer or a half: half of its sum over all integers, less a few terms."""
-    start = context.simplify(low + hump.shift).value
-    if hump.odd is not ZERO or start is None or start.denominator > 2 or abs(start) > MOST_TERMS_WRITTEN:
-        raise Stuck
-    q = fresh("q")
-    tangent = build("sinh", PI * q) / build("cosh", PI * q)
-    value = PI * tangent / (2 * q) if start.denominator == 2 else PI / (2 * q * tangent) + 1 / (2 * q**2)
-    first = start % 1
-    between = total(
-        1 / ((first + j) ** 2 + q**2) for j in range(min(int(start - first), 0), max(int(start - first), 0))
-    )
-    value = (minus if start > first else plus)(value, between)
-    for j in range(1, hump.order):
-        value = -derivative(value, q) / (2 * j * q)
-    return product(hump.even, substitute(value, {q: hump.width}))
-
-
-def _lerch(poles: list[Pole], z: Expr, low: Expr, context: Context) -> Expr:
-    """The sum of weight z^k / (k + shift)^order, for 0 < |z| < 1 and rational shifts."""
-    from formal.methods.calculus.integrals import integrate
-
-    parts, t, integrands = [], fresh("t"), dict[int, Expr]()
-    for weight, shift, order in poles:
-        start = context.simplify(low + shift).value
-        if start is None or abs(start) > MOST_TERMS_WRITTEN or (start <= 0 and start.denominator == 1):
-            raise Stuck
-        a = start % 1 or Fraction(1)
-        steps = int(start - a)
-        weight = product(weight, power(z, minus(low, steps)))
-        between = total(power(z, j) / (a + j) ** order for j in range(min(steps, 0), max(steps, 0)))
-        parts.append(product(weight, negative(between) if steps > 0 else between))
-        if order == 1 and a == 1:
-            parts.append(-weight * build("log", 1 - z) / z)
-        elif order == 1 and a == HALF.data:
-            sign = context.sign(z)
-            root = root_of(sign * z, context)
-            parts.append(2 * weight * build("atanh" if sign > 0 else "atan", root) / root)
-        elif order == 1:
-            degree = max(p.shift.data.denominator for p in poles if p.shift.value is not None)
-            degree = degree if degree % a.denominator == 0 else a.denominator
-            integrands[degree] = plus(integrands.get(degree, ZERO), degree * weight * t ** (int(a * degree) - 1))
-        elif order == 2 and a == 1 and z is HALF:
-            parts.append(weight * (PI**2 / 6 - build("log", TWO) ** 2))
-        else:
-            raise Stuck
-    parts += [integrate(top / (1 - z * t**degree), t, ZERO, ONE, context) for degree, top in integrands.items()]
-    context.step("Take partial fractions, whose sums are logarithms and arctangents")
+def _with_waves(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    parts = []
+    for term, wave in with_waves(body, k, context.given(le(low, k))):
+        rules = [fourier_series, _as_complex_part]
+        parts.append(context.attempt(rules, term, wave, k, low, context) if wave else _one_term(term, k, low, context))
     return total(parts)
+
+
+def _as_complex_part(term: Term, wave: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """The real or the imaginary part of a power series on the unit circle."""
+    (step, phase), w = linear(wave.args[0], k), fresh("w", COMPLEX)
+    circle = context.given(eq(build("abs", w), 1))
+    value = _one_term(term.times(Reader([k], circle).single(w**k)), k, low, circle)
+    value = substitute(value, {w: build("exp", IMAGINARY * step)})
+    return times(parts_of(value), exponential((ZERO, phase)))[wave.op == "sin"]
+
+
+def _in_pairs(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    if not any(alternates(e, k) for e in subterms(body)) or one_sided(body, Approach(k, INF, -1), context) is not ZERO:
+        raise Stuck
+    j = fresh("j", INT)
+    pair = context.given(le(0, j)).simplify(total(substitute(body, {k: plus(low + 2 * j, r)}) for r in (0, 1)))
+    if any(alternates(e, j) for e in subterms(pair)):
+        raise Stuck
+    context.step("The terms tend to 0, so they may be taken in pairs", pair)
+    return sum_to_infinity(pair, j, ZERO, context)
+
+
+def _of_logarithms(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """The logarithm of a product that converges to a positive number."""
+    factor = context.given(le(low, k)).simplify(build("exp", body)) if "log" in body.ops else body
+    if "log" not in body.ops or not is_rational_in(factor, k):
+        raise Stuck
+    value = multiply_to_infinity(factor, k, low, context)
+    if context.sign(value) <= 0:
+        raise Stuck
+    return build("log", value)
 
 
 def _dirichlet(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
@@ -239,83 +186,3 @@ def _dirichlet(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
             product_of((p.coefficient, power(slope, order), zeta(s, context.simplify(low + intercept / slope))))
         )
     return total(parts)
-
-
-def _fourier(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    """Waves over powers of the index: Bernoulli's polynomials, and the parts of the logarithmic series."""
-    if not any(e.op in ("sin", "cos") and k in e.free for e in subterms(body)):
-        raise Stuck
-    marks = {e: fresh("g") for e in subterms(body) if e.op in ("pow", "exp") and k in e.args[-1].free}
-    parts, reader = [], Reader([k], context.given(le(low, k)))
-    for p, wave in Terms(k, context).with_waves(replace(body, marks)):
-        amplitude = substitute(p.whole, {mark: e for e, mark in marks.items()})
-        try:
-            if wave is None:
-                parts.append(_hypergeometric(amplitude, k, low, context))
-            else:
-                parts += [_wave(term, wave, k, low, context) for term in reader.terms(amplitude)]
-        except NoValue:
-            raise Stuck from None
-    context.cites("logarithmic_series")
-    context.step("These are known Fourier series")
-    return total(parts)
-
-
-def _wave(term: Term, wave: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    polynomial, poles, humps = partial_fractions(term.rational, k, context)
-    front, z = geometric(term, k, context)
-    if polynomial or humps or context.is_zero(z):
-        raise Stuck
-    (step, phase), parts = linear(wave.args[0], k), []
-    if z.value == -1:
-        z, step = ONE, step + PI
-    for weight, shift, order in poles:
-        start = context.simplify(low + shift).value
-        if start is None or shift.value is None or start.denominator > (2 if z is ONE else 1) or not 0 < start < 20:
-            raise Stuck
-        # With m = d (k + shift), the terms are those of a series over all m, less the even ones if d = 2.
-        d, turn = start.denominator, phase - step * shift
-
-        def over_all(angle: Expr, order: int = order, turn: Expr = turn) -> Expr:
-            weights = build(wave.op, turn), build(wave.op, turn + PI / 2)
-            pairs = zip(("cos", "sin"), map(context.simplify, weights), strict=True)
-            return total(product(w, _clausen(op, order, z, angle, context)) for op, w in pairs if w is not ZERO)
-
-        whole = over_all(step) if d == 1 else 2**order * over_all(step / 2) - over_all(step)
-        head = (start - j for j in range(1, int(start - HALF.data / 2) + 1))
-        early = total(power(z, m) * build(wave.op, step * m + turn) / m**order for m in head)
-        parts.append(product_of((weight, power(z, negative(shift)), minus(whole, early))))
-    return product(front, total(parts))
-
-
-def _clausen(op: str, order: int, z: Expr, angle: Expr, context: Context) -> Expr:
-    """The sum of z^m op(m angle) / m^order over m >= 1."""
-    if z is not ONE:
-        if order > 1 or context.sign(1 - z**2) <= 0:
-            raise Stuck
-        cosine = z * build("cos", angle)
-        return (
-            -build("log", 1 - 2 * cosine + z**2) / 2
-            if op == "cos"
-            else build("atan", z * build("sin", angle) / (1 - cosine))
-        )
-    share = context.simplify(angle / (2 * PI))
-    whole = context.simplify(build("floor", share))
-    if whole.op != "num":
-        whole = num(next((j for j in (0, -1, 1) if context.decide(build("and", le(j, share), lt(share, j + 1)))), 2))
-        if whole is TWO:
-            raise Stuck
-    share = minus(share, whole)
-    if order == 1 and context.is_zero(share):
-        if op == "cos":
-            raise Stuck
-        return ZERO
-    if order == 1 and op == "cos":
-        return -build("log", 2 * build("sin", PI * share))
-    if (order % 2 == 0) != (op == "cos"):
-        raise Stuck
-    return (
-        Fraction((-1) ** (order // 2 + 1), 2 * factorial(order))
-        * (2 * PI) ** order
-        * bernoulli_polynomial(order, share)
-    )

@@ -6,16 +6,19 @@ from formal.kernel.evidence import ClosedForm, Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, build, eq, le
 from formal.language.definedness import definedness
-from formal.language.substitution import rename, replace
-from formal.language.tree import IMAGINARY, TRUE, ZERO, Expr, subterms
+from formal.language.substitution import rename, replace, substitute
+from formal.language.tree import IMAGINARY, INF, INT, ONE, PI, TRUE, ZERO, Expr, fresh, subterms
 from formal.methods.argument import Argument
 from formal.methods.calculus import families
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, in_range, rule
 from formal.methods.calculus.fundamental import Rule, by_antiderivative, by_sympy, diverges, piecewise
+from formal.methods.calculus.infinite_sums import sum_to_infinity
+from formal.methods.calculus.limits import converges
 from formal.methods.calculus.parts import parts_of
 from formal.methods.calculus.pieces import Piece, pieces
-from formal.methods.calculus.polynomials import coefficients
+from formal.methods.calculus.polynomials import coefficients, linear
+from formal.methods.calculus.sums import add_up
 from formal.methods.calculus.transformations import DIRECT, INDIRECT, by_symmetry, cautious
 from formal.symbolic.folding import minus, negative, plus, product, total
 from formal.symbolic.series import Stuck
@@ -83,6 +86,31 @@ def _require_defined(f: Expr, x: Expr, low: Expr, high: Expr, context: Context) 
         pass
 
 
+def _by_cells(f: Expr, whole: Piece) -> Expr:
+    """Steps or kinks without number: the integral over the j-th period, summed over j."""
+    context, x, j, t = whole.context, whole.x, fresh("j", INT), fresh("t")
+    steps = [(e.args[0], ONE) for e in subterms(f) if e.op in ("floor", "ceil") and x in e.free]
+    kinks = [(e.args[0].args[0], PI) for e in subterms(f) if e.op == "abs" and e.args[0].op in ("sin", "cos")]
+    if not (steps or kinks) or whole.low.op == "inf" or not (whole.high is INF or whole.high.free):
+        raise Stuck
+    argument, period = (steps or kinks)[0]
+    slope = linear(argument, x)[0]
+    if context.sign(slope) <= 0:
+        raise Stuck
+    period = context.simplify(period / slope)
+    count = INF if whole.high is INF else context.simplify((whole.high - whole.low) / period)
+    if not (converges(f, whole.ends[1], context) if count is INF else count.type.kind == "int"):
+        raise Stuck
+    cell = context.given(*in_range(ZERO, j, count if count is INF else count - 1)).firm()
+    g = substitute(f, {x: whole.low + period * j + t})
+    inside = in_range(ZERO, t, period, strictly=True)
+    cell.require(definedness(g), *inside)
+    term = integrate(cell.given(*inside).simplify(g), t, ZERO, period, cell)
+    cell.require(definedness(term))
+    context.step("Cut the range into periods. The integral over the j-th of them is", term)
+    return sum_to_infinity(term, j, ZERO, context) if count is INF else add_up(term, j, ZERO, count - 1, context)
+
+
 def _real_condition(formula: Expr) -> Expr:
     if formula.op == "eq":
         return all_of(*(eq(part, 0) for part in parts_of(minus(*formula.args))))
@@ -106,4 +134,6 @@ def integrate(f: Expr, x: Expr, low: Expr, high: Expr, context: Context, rules: 
     if rules:
         return piecewise(f, whole, rules)
     first, last = map(cautious, (families.gaussian, families.fourier)), cautious(by_symmetry)
-    return context.simplify(context.attempt([*first, partial(piecewise, rules=_RULES), last], f, whole))
+    return context.simplify(
+        context.attempt([*first, cautious(_by_cells), partial(piecewise, rules=_RULES), last], f, whole)
+    )

@@ -200,7 +200,10 @@ def _samples(expansion: Expansion, c: Expr) -> list[Expr]:
     """Values that `c` comes close to again and again: it is almost periodic in a phase that grows without end."""
     wobbles = expansion.wobbles
     phases = [phase for phase in wobbles.phases.values() if phase in c.free]
-    if len(phases) != 1 or expansion.x.type.kind != "real" or not c.free.isdisjoint(wobbles.ranges):
+    bounded = [theta for theta in wobbles.ranges if theta in c.free]
+    if expansion.x.type.kind == "real" and not phases and len(bounded) == 1 and bounded[0] in wobbles.sweeping:
+        return [substitute(c, {bounded[0]: num(Fraction(j, 4))}) for j in (1, 2, 3)]
+    if len(phases) != 1 or expansion.x.type.kind != "real" or bounded:
         return []
     # A product of waves of several frequencies is almost periodic; a phase in any other place is not.
     wobbles.boxed(lt(0, c))

@@ -6,6 +6,8 @@ kernel's known series plus a difference.
 """
 
 from collections.abc import Callable, Iterator
+from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from formal.language.build import build, le, lt, ne
@@ -50,6 +52,16 @@ def _cosine(z: Expr, _: list[Expr], k: Expr, context: Context) -> Known:
     yield 1 / (2 * k + 1), build("sin" + suffix, w) / w
 
 
+def _every_mth(m: int, z: Expr, _: list[Expr], k: Expr, context: Context) -> Known:
+    """The terms of the exponential series whose index leaves one remainder, picked out by the m-th roots of unity."""
+    sign = context.sign(z)
+    w = context.simplify(m * power(context.simplify(sign * z), Fraction(1, m)))
+    angles = [Fraction(2 * j + (sign < 0), m) * PI for j in range(m)]
+    for r in range(m):
+        waves = (build("exp", w * build("cos", a)) * build("cos", w * build("sin", a) - r * a) for a in angles)
+        yield quotient(1, product_of(m * k + j + 1 for j in range(r))), total(waves) / (m * power(w, r))
+
+
 def _binomial(z: Expr, tops: list[Expr], k: Expr, context: Context) -> Known:
     size = context.sign(1 - z**2)
     if size > 0 or (not size and context.holds(lt(tops[0], 1 if context.sign(z) < 0 else 0))):
@@ -81,6 +93,10 @@ class Kernel(NamedTuple):
 _KERNELS = (
     Kernel([], [ONE], _exponential, "exponential_series"),
     Kernel([], [ONE, HALF], _cosine, "exponential_series"),
+    *(
+        Kernel([], [num(Fraction(j, m)) for j in range(1, m + 1)], partial(_every_mth, m), "exponential_series")
+        for m in (3, 4)
+    ),
     Kernel([ONE], [HALF], _arcsine, "arcsine_series"),
     Kernel([None], [ONE], _binomial, "binomial_series"),
 )

@@ -4,19 +4,20 @@ from fractions import Fraction
 
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import build, eq, le, lt, ne
+from formal.language.build import all_of, build, eq, le, lt, ne, rebuild
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
-from formal.language.tree import HALF, INF, INT, ONE, PI, ZERO, Expr, fresh, num, subterms
+from formal.language.tree import HALF, IMAGINARY, INF, INT, ONE, PI, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.gammas import gamma_normal
 from formal.methods.calculus.hypergeometric import factorial_of
 from formal.methods.calculus.limits import alternates, one_sided
+from formal.methods.calculus.parts import parts_of
 from formal.methods.calculus.polynomials import Ring, atoms, coefficients, factorised, is_rational_in, linear
 from formal.methods.calculus.power_series import root_of
 from formal.methods.calculus.sums import MOST_TERMS_WRITTEN, add_up, is_explicit
 from formal.methods.calculus.telescoping import shift_between
-from formal.symbolic.folding import negative, plus, power, product, product_of, quotient
+from formal.symbolic.folding import negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
 
@@ -34,12 +35,12 @@ def _product(term: Expr, context: Context) -> Expr:
     if term.op == "prod":
         context.require(definedness(term))
         value = multiply_out(body, k, low, high, context)
-    elif low.op == "inf" or high is not INF or not body.type.is_real:
+    elif low.op == "inf" or high is not INF:
         raise Stuck
     else:
         context.require(definedness(low))
         context.require(definedness(body), le(low, k))
-        value = _to_infinity(body, k, low, context)
+        value = multiply_to_infinity(body, k, low, context)
     context.step("So", eq(term, value))
     return value
 
@@ -182,8 +183,10 @@ def _doubling(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> E
     return build("sin", 2 * most) / (num(2) ** count * build("sin", least))
 
 
-def _to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+def multiply_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """The limit of the partial products. One that tends to 0 has that value."""
+    if not body.type.is_real:
+        return _in_polar_form(body, k, low, context)
     if any(alternates(e, k) for e in subterms(body)):
         if one_sided(body, Approach(k, INF, -1), context) is not ONE:
             raise Stuck
@@ -192,8 +195,34 @@ def _to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
         if any(alternates(e, j) for e in subterms(pair)):
             raise Stuck
         context.step("The factors tend to 1, so they may be taken in pairs", pair)
-        return _to_infinity(pair, j, ZERO, context)
-    return context.attempt([_by_partial_products, _by_sines, _viete], body, k, low, context)
+        return multiply_to_infinity(pair, j, ZERO, context)
+    return context.attempt([_by_exponents, _by_partial_products, _by_sines, _viete], body, k, low, context)
+
+
+def _convergent_sum(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    from formal.methods.calculus.infinite_sums import sum_to_infinity
+
+    try:
+        return sum_to_infinity(body, k, low, context)
+    except NoValue:
+        raise Stuck from None
+
+
+def _by_exponents(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    if body.op != "exp" and not (body.op == "pow" and k not in body.args[0].free and context.sign(body.args[0]) > 0):
+        raise Stuck
+    return rebuild(body, (*body.args[:-1], _convergent_sum(body.args[-1], k, low, context)))
+
+
+def _in_polar_form(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """A ratio of factors in the right half plane: their sizes multiply, and their angles add."""
+    inside = context.given(le(low, k))
+    (a, b), (c, d) = map(parts_of, body.args if body.op == "div" else (body, ONE))
+    inside.require(all_of(lt(0, a), lt(0, c)))
+    size = multiply_to_infinity(inside.simplify((a**2 + b**2) / (c**2 + d**2)), k, low, context)
+    angles = [(sign, inside.simplify(build("atan", y / x))) for sign, x, y in ((1, a, b), (-1, c, d))]
+    angle = total(product(sign, _convergent_sum(term, k, low, context)) for sign, term in angles)
+    return context.simplify(build("sqrt", size) * build("exp", IMAGINARY * angle))
 
 
 def _by_partial_products(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:

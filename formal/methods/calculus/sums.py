@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, build, eq, le, lt
+from formal.language.build import all_of, build, eq, ite, le, lt
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
-from formal.language.tree import ONE, ZERO, Expr, fresh, num, subterms
+from formal.language.tree import FALSE, INT, ONE, TRUE, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, in_range, rule
 from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, geometric, written
 from formal.methods.calculus.partial_fractions import partial_fractions
@@ -18,13 +18,14 @@ from formal.methods.calculus.telescoping import telescope
 from formal.methods.calculus.terms import Terms
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
 from formal.symbolic.series import Stuck
+from formal.symbolic.special import bernoulli_polynomial
 
 MOST_TERMS_WRITTEN = 40
-_OPAQUE = frozenset(("apply", "entry", "if", "sg", "select", "norm", "det", "tr", "mod"))
+_OPAQUE = frozenset(("apply", "entry", "sg", "select", "norm", "det", "tr"))
 
 
 def is_explicit(body: Expr, k: Expr) -> bool:
-    """Whether the term is a number given by a formula in `k`, rather than by an unknown sequence or by cases."""
+    """Whether the term is a number given by a formula in `k`, rather than by an unknown sequence."""
     return body.type.is_number and not any(e.op in _OPAQUE and k in e.free for e in subterms(body))
 
 
@@ -55,12 +56,56 @@ def add_up(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr
         )
     if context.sign(count) <= 0:
         return ZERO
-    return context.simplify(context.attempt([by_antidifference, by_recurrence], body, k, low, high, context))
+    return context.simplify(
+        context.attempt([_at_a_kink, by_antidifference, by_recurrence, _in_pairs], body, k, low, high, context)
+    )
+
+
+def _at_a_kink(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Splits the range where a comparison of the index changes."""
+    kinks = [e for e in subterms(body) if e.op in ("abs", "sign", "min", "max", "lt", "le", "eq") and k in e.free]
+    if not kinks or not kinks[0].free <= body.free or any(arg.type.kind != "int" for arg in kinks[0].args):
+        raise Stuck
+    kink = kinks[0]
+    slope, intercept = linear(minus(*kink.args) if len(kink.args) > 1 else kink.args[0], k)
+    if slope.value not in (1, -1):
+        raise Stuck
+    root, parts = context.simplify(-intercept * slope), []
+    for side in (-1, 0, 1):
+        a = low if side < 0 or context.decide(le(plus(root, side), low)) else plus(root, side)
+        b = high if side > 0 or context.decide(le(high, plus(root, side))) else plus(root, side)
+        formula = _on_side(kink, side * int(slope.data))
+        inside = context.given(*in_range(a, k, b))
+        parts.append(add_up(inside.simplify(replace(body, {kink: formula})), k, a, b, context))
+    context.step("Split the sum at", eq(k, root))
+    return total(parts)
+
+
+def _on_side(kink: Expr, sign: int) -> Expr:
+    """What a comparison, a sign or an extreme is when its first argument less its second has this sign."""
+    if kink.op in ("abs", "sign"):
+        return product(sign, kink.args[0] if kink.op == "abs" else ONE)
+    if kink.op in ("min", "max"):
+        return kink.args[(sign > 0) == (kink.op == "min")]
+    return TRUE if {"lt": sign < 0, "le": sign <= 0, "eq": sign == 0}[kink.op] else FALSE
+
+
+def _in_pairs(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """A term that depends on the parity of the index, two at a time."""
+    if body.ops.isdisjoint(("floor", "ceil", "mod")) or low.value is None:
+        raise Stuck
+    j, count = fresh("j", INT), context.simplify(high - low + 1)
+    last = build("floor", count / 2) - 1
+    inside = context.given(*in_range(ZERO, j, last))
+    pair = inside.simplify(total(substitute(body, {k: plus(low + 2 * j, r)}) for r in (0, 1)))
+    if not pair.ops.isdisjoint(("floor", "ceil", "mod")):
+        raise Stuck
+    context.step("Take the terms in pairs", pair)
+    odd_one = ite(eq(build("mod", count, 2), 1), substitute(body, {k: high}), 0)
+    return plus(add_up(pair, j, ZERO, last, context), odd_one)
 
 
 def _faulhaber(j: int, n: Expr) -> Expr:
-    from formal.symbolic.special import bernoulli_polynomial
-
     return bernoulli_polynomial(j + 1, n) / (j + 1)
 
 
@@ -84,21 +129,25 @@ def _joined(group: list[Term]) -> list[Term]:
     return group if len(group) == 1 else collected(group)
 
 
-def _waves(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
-    """Polynomials times powers times sines and cosines, as parts of complex geometric sums."""
+def with_waves(body: Expr, k: Expr, context: Context) -> list[tuple[Term, Expr | None]]:
+    """A real term with sines or cosines in it, as hypergeometric terms that each have at most one of them."""
     if not body.type.is_real or not any(e.op in ("sin", "cos") and k in e.free for e in subterms(body)):
         raise Stuck
-    marks = {e: fresh("g") for e in subterms(body) if e.op in ("pow", "exp") and k in e.args[-1].free}
-    parts = []
-    for p, wave in Terms(k, context).with_waves(replace(body, marks)):
-        amplitude = substitute(p.whole, {mark: e for e, mark in marks.items()})
-        if wave is None:
-            parts.append(_by_gosper(amplitude, k, low, high, context))
-        else:
-            terms = Reader([k], context.given(*in_range(low, k, high))).terms(amplitude)
-            parts += [_wave(term, wave, k, low, high, context) for term in terms]
+    marks = {e: fresh("g", e.type.base) for e in subterms(body) if e.op in ("pow", "exp") and k in e.args[-1].free}
+    reader, back = Reader([k], context), {mark: e for e, mark in marks.items()}
+    pairs = Terms(k, context).with_waves(replace(body, marks))
+    return [(term, wave) for p, wave in pairs for term in reader.terms(substitute(p.whole, back))]
+
+
+def _waves(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
+    """Polynomials times powers times sines and cosines, as parts of complex geometric sums."""
+    inside = context.given(*in_range(low, k, high))
+    value = total(
+        _wave(term, wave, k, low, high, context) if wave else _by_gosper(written([term], inside), k, low, high, context)
+        for term, wave in with_waves(body, k, inside)
+    )
     context.step("Sum the waves as parts of geometric sums")
-    return total(parts)
+    return value
 
 
 def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
@@ -134,6 +183,8 @@ def _wave(term: Term, wave: Expr, k: Expr, low: Expr, high: Expr, context: Conte
 
 def _arctangents(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """atan(u(k + h)) - atan(u(k)) for a linear u, which is atan(slope h / (1 + u(k) u(k + h))) if that is positive."""
+    if body.op == "neg":
+        return negative(_arctangents(body.args[0], k, low, high, context))
     cs = coefficients(context.simplify(1 / body.args[0]), k) if body.op == "atan" else None
     if not cs or len(cs) != 3:
         raise Stuck

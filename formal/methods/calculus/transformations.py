@@ -122,6 +122,7 @@ def by_symmetry(f: Expr, whole: Piece) -> Expr:
 def _joined(e: Expr, piece: Piece) -> Expr:
     """`e`, simplified, with the logarithms that have the same cofactor made one."""
     here = piece.context.given(*piece.facts).firm()
+    e = here.simplify(e)
     marks = {log: fresh("l") for log in sorted(atoms(e), key=rank) if log.op == "log" and piece.x in log.free}
     rest, groups = with_atoms(e, marks), dict[Expr, Expr]()
     for log, mark in marks.items():
