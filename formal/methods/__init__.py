@@ -116,8 +116,13 @@ def _is_numeric(goal: Goal) -> bool:
     return goal.statement.op in ("lt", "le", "not") or _is_equation(goal)
 
 
-def _is_order_with(ops: frozenset[str], equations: bool = False) -> Callable[[Goal], bool]:
-    tops = ("lt", "le", "not", "or", "false", *(("eq",) if equations else ()))
+def _follows_from_order(goal: Goal) -> bool:
+    """Whether an equation might hold because something is least, as a vector is 0 if its length is."""
+    return "rec" not in goal.ops and any(fact.op in ("le", "eq") and fact.ops & _BULKY for fact in goal.facts)
+
+
+def _is_order_with(ops: frozenset[str]) -> Callable[[Goal], bool]:
+    tops = ("lt", "le", "not", "or", "false")
     return lambda goal: goal.statement.op in tops and not ops.isdisjoint(goal.ops) and not _is_unevaluated(goal)
 
 
@@ -154,7 +159,7 @@ METHODS = (
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
     Entry("structure:linear_bounds", CHEAP, 0.1, _shows("le lt eq not")),
-    Entry("algebra.identities:at_once", CHEAP, 0.5, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
+    Entry("algebra.identities:at_once", CHEAP, 0.3, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
     Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
@@ -165,7 +170,8 @@ METHODS = (
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, _orders("matmul norm")),
     Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
-    Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY, equations=True)),
+    Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY)),
+    Entry("algebra.order:by_inequalities", DEAR, 0.5, lambda goal: _is_equation(goal) and _follows_from_order(goal)),
     Entry("algebra.order:by_squares", USUAL, 1, _orders("matmul norm")),
     Entry("algebra.termwise:by_monotone_map", USUAL, 1, _orders("sum matmul norm")),
     Entry(

@@ -31,6 +31,10 @@ def opened(formula: Expr) -> Iterator[Expr]:
         yield from opened(body if binder is formula else negate(body))
     elif formula.op == "and":
         yield from (part for arg in formula.args for part in opened(arg))
+    elif formula.op == "if" and formula.args[0] in (TRUE, FALSE):
+        yield from opened(formula.args[1 if formula.args[0] is TRUE else 2])
+    elif formula.op == "if" and formula.args[1] is FALSE:
+        yield from opened(all_of(negate(formula.args[0]), formula.args[2]))
     elif denied.op in ("or", "implies"):
         for k, arg in enumerate(denied.args):
             yield from opened(arg if denied.op == "implies" and not k else negate(arg))

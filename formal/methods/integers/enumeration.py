@@ -8,9 +8,10 @@ from flint import fmpq, fmpq_poly
 
 from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, atoms_of
 from formal.kernel.certificates.intervals import Range
+from formal.kernel.certificates.primitives import number
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
-from formal.language.build import between, build, eq, le
+from formal.language.build import between, build, eq, le, multiply_all
 from formal.language.substitution import substitute
 from formal.language.tree import FALSE, INT, NAT, TRUE, Expr, fresh, num, subterms, variables
 from formal.methods.argument import Argument
@@ -25,6 +26,9 @@ from formal.methods.integers.constraints import (
     survivors,
 )
 from formal.methods.integers.ranges import by_type, verdict
+from formal.symbolic.algebra.forms import Stuck
+from formal.symbolic.algebra.scalars import Scalars
+from formal.symbolic.algebra.spelling import spell
 from formal.values.folding import folded
 
 _MAX_VALUES = 1_200_000
@@ -40,7 +44,7 @@ class Unbounded(Exception):
 
 
 def _shaved(x: Expr, side: int, constraints: list[Expr], box: dict[Expr, Range]) -> Range:
-    """The range of `x`, less a piece at its upper end (`side` 1) or lower end (-1) on which some constraint is false."""
+    """The range of `x`, less a piece at its top (`side` 1) or bottom (-1) on which some constraint is false."""
     near, far = box[x][::side]
 
     def is_false_past(end: int) -> bool:
@@ -74,6 +78,19 @@ def narrowed(constraints: list[Expr], box: dict[Expr, Range]) -> dict[Expr, Rang
         if box == before or len(box) == 1:
             break
     return box
+
+
+def _factored(e: Expr) -> Iterator[Expr]:
+    """A comparison in which factorials cancel, with the least of them as a factor, so that intervals see it grow."""
+    if e.op in ("eq", "lt", "le") and sum(term.op == "factorial" for term in subterms(e)) > 1 and e.body.type.is_real:
+        with suppress(Stuck, TooLarge):
+            gap = spell(Scalars((), lambda *_: False).normal(e.args[0] - e.args[1]))
+            ring = Ring(atoms_of(gap))
+            p, below = ring.fraction(gap)
+            constant = p(*[0] * p.context().nvars())
+            scale, factors = (p - constant).factor()
+            parts = [number(scale), *(polynomials.spelt(ring, factor) ** int(k) for factor, k in factors)]
+            yield from [build(e.op, multiply_all(parts), number(-constant))] * below.is_one()
 
 
 def _zero(e: Expr) -> Expr | None:
@@ -163,10 +180,14 @@ def _count(domain: Sequence[int]) -> int:
 
 
 class Enumeration:
-    """Goes through the solutions of constraints. `is_impossible` is asked about what is left where that fails."""
+    """Goes through the solutions of constraints. `is_impossible` is asked about what is left where that fails.
 
-    def __init__(self, is_impossible: Callable[[list[Expr]], bool]) -> None:
-        self.is_impossible = is_impossible
+    Without it, a generous bound is taken for granted wherever one is needed, and the solutions are a guess.
+    """
+
+    def __init__(self, is_impossible: Callable[[list[Expr]], bool] | None = None) -> None:
+        self.is_impossible = is_impossible or (lambda _: True)
+        self.guesses = _GUESSES if is_impossible else _GUESSES[-1:]
         self.steps: list[Step] = []
 
     def solutions(self, constraints: list[Expr], box: dict[Expr, Range], depth: int = 0) -> Iterator[Scope]:
@@ -174,7 +195,7 @@ class Enumeration:
         constraints = [part for e in constraints for part in opened(folded(e))]
         if FALSE in constraints:
             return
-        box = narrowed(constraints, box)
+        box = narrowed([*constraints, *(version for e in constraints for version in _factored(e))], box)
         domains = self._domains(constraints, box, not depth)
         if not depth and not any(_count(domain) <= _MAX_BRANCHES for domain in domains.values()):
             box = narrowed(constraints, self._guessed(constraints, box))
@@ -216,7 +237,7 @@ class Enumeration:
         largest = max((abs(int(e.data)) for e in subterms(*constraints) if e.op == "num"), default=0)
         for x, ends in box.items():
             for side in (1, -1):
-                for guess in (*_GUESSES, *[3 * largest] * (_GUESSES[-1] < 3 * largest < _MAX_VALUES)):
+                for guess in (*self.guesses, *[3 * largest] * (_GUESSES[-1] < 3 * largest < _MAX_VALUES)):
                     beyond = le(guess, x) if side == 1 else le(x, -guess)
                     if box[x][::side][1] is None and self.is_impossible([*constraints, beyond]):
                         ends = box[x] = (ends[::side][0], fmpq(side * guess))[::side]

@@ -142,7 +142,7 @@ def _is_numeric(e: Expr) -> bool:
 
 
 def in_ideal(argument: Argument, goal: Goal) -> bool:
-    """Shows the goal's equation a combination of its facts, or else 1 a combination of all that a counterexample meets."""
+    """Shows the goal's equation a combination of its facts, or 1 a combination of what a counterexample meets."""
     constraints = connected(goal.statement, constraints_of(goal)) or constraints_of(goal)
     zeros = [_gap(e) for e in constraints if _is_numeric(e)]
     apart = [_gap(e.body) for e in constraints if e.op == "not" and _is_numeric(e.body)]

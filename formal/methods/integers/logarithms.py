@@ -14,7 +14,7 @@ from formal.symbolic.algebra.spelling import spell
 
 
 def _versions(equation: Expr, argument: Argument, algebra: Scalars) -> list[Expr]:
-    """Equations that are equivalent to one that is defined: itself expanded, and its logarithm if both sides are positive."""
+    """Equivalents of an equation that is defined: its expansion, and that of its logarithm if it has one."""
     found, sides = [], equation.args
     with suppress(Stuck):
         found.append(eq(*(spell(algebra.normal(side)) for side in sides)))

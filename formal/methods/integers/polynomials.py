@@ -50,7 +50,7 @@ def spelt(ring: Ring, p: Polynomial) -> Expr:
 
 
 def simplified(e: Expr) -> Expr:
-    """A number as one quotient of polynomials, with squares of square roots taken out. Equal wherever `e` is defined."""
+    """One quotient of polynomials, without squares of square roots, that is equal to `e` wherever that is defined."""
     zeros = [atom**2 - atom.body for atom in atoms_of(e) if atom.op == "sqrt" and atom.body.op == "num"]
     ring = Ring(atoms_of(e))
     above, below = ring.fraction(e)

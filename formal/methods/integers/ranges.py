@@ -1,4 +1,4 @@
-"""Interval arithmetic with floors, remainders, factorials and sums. It speaks only of points where a term is defined."""
+"""Interval arithmetic with floors, remainders, factorials and sums. It speaks only of where a term is defined."""
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
@@ -105,7 +105,7 @@ def _special(e: Expr, box: Box) -> Range:
         case "max":
             return _either(max, x[0], y[0]), _both(max, x[1], y[1])
         case "mod":
-            if x[0] is not None and x[1] is not None and 0 <= x[0] and x[1] < _absolute(y)[0]:
+            if x[0] is not None and x[1] is not None and x[0] >= 0 and x[1] < _absolute(y)[0]:
                 return x
             return fmpq(0), fmpq(0) if e.args[0] is e.args[1] else _both(fmpq.__sub__, _absolute(y)[1], fmpq(1))
         case "gcd":
@@ -125,7 +125,7 @@ def _value(e: Expr) -> values.Value:
 
 
 def _fold(e: Expr, box: Box) -> Range:
-    """If no term can lessen it, a sum or product is at least its last term, and at least the part that is always there."""
+    """If no term can lessen it, a sum or product is at least its last term, and the part that is always there."""
     (k,), first, last, neutral = e.bound, span(e.args[0], box), span(e.args[1], box), fmpq(e.op == "prod")
     low, high = span(e.body, {**box, k: (first[0], last[1])})
     if e.op == "sum" and e.args[0].op == e.args[1].op == "num":

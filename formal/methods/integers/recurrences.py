@@ -12,6 +12,7 @@ from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, eq, rebuild
 from formal.language.definedness import member
+from formal.language.sizes import at_least
 from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import FALSE, TRUE, Expr, num, subterms
 from formal.methods.argument import Argument
@@ -59,6 +60,22 @@ def laws_of(fact: Expr, part: Expr, bound: tuple[Expr, ...] = (), guard: Expr = 
         yield Law(fact, bound, guard, part)
 
 
+def fitted(call: Expr, target: Expr, bound: tuple[Expr, ...], found: dict[Expr, Expr]) -> bool:
+    """Adds values, within their types, for the variables of `call` that make it the ground `target`."""
+    for pattern, wanted in zip(call.args[1:], target.args[1:], strict=True) if call.args[0] is target.args[0] else ():
+        pattern = substitute(pattern, found)
+        unknown = [x for x in bound if x in pattern.free]
+        value = isolate(unknown[0], pattern, wanted) if len(unknown) == 1 else None
+        if value is not None:
+            x, value = unknown[0], _number(value)
+            if value.op != "num" or (x.type.kind == "int" != value.type.kind) or member(value, x.type) is not TRUE:
+                return False
+            found[x] = value
+        if _number(substitute(pattern, found)) is not wanted:
+            return False
+    return call.args[0] is target.args[0]
+
+
 class _Missing(Exception):
     pass
 
@@ -75,20 +92,21 @@ class _Way:
             calls(*other.args) or not other.free <= law.fact.free | {*law.bound} for other in self.others
         )
 
+    def is_below_another(self) -> bool:
+        """Whether the law always calls the same function further on, so that this way is not worth trying."""
+        call = self.call
+        same = [other for other in self.others if other.args[0] is call.args[0] and not self.is_opaque]
+        return len(call.args) == 2 and any(
+            at_least(other.body - call.body, 1)
+            for other in same
+            if other.body.type.kind == call.body.type.kind == "int"
+        )
+
     def values(self, target: Expr) -> dict[Expr, Expr] | None:
         """The values of the law's variables at which the call is the target and the guard holds."""
         found: dict[Expr, Expr] = {}
-        for pattern, wanted in zip(self.call.args[1:], target.args[1:], strict=True):
-            pattern = substitute(pattern, found)
-            unknown = [x for x in self.law.bound if x in pattern.free]
-            value = isolate(unknown[0], pattern, wanted) if len(unknown) == 1 else None
-            if value is not None:
-                x, value = unknown[0], _number(value)
-                if value.op != "num" or (x.type.kind == "int" != value.type.kind) or member(value, x.type) is not TRUE:
-                    return None
-                found[x] = value
-            if _number(substitute(pattern, found)) is not wanted:
-                return None
+        if not fitted(self.call, target, self.law.bound, found):
+            return None
         if not (self.law.guard.free | self.law.equation.free).intersection(self.law.bound) <= found.keys():
             return None
         return found if self.law.guard is TRUE or values.truth(self.law.guard, found) else None
@@ -104,10 +122,12 @@ class Unrolling:
     def __init__(self, laws: list[Law], mentioned: list[Expr], given: dict[Expr, Expr]) -> None:
         self.known = dict(given)
         self.reasons: dict[Expr, Law] = {}
-        self.ways = []
+        self.choices: dict[Expr, list[tuple[_Way, dict[Expr, Expr]]]] = {}
+        self.ways: list[_Way] = []
         for law in laws:
             inner = set(calls(*(arg for call in calls(law.equation) for arg in call.args)))
             self.ways += [_Way(law, call) for call in calls(law.equation) if call not in inner]
+        self.ways = [way for way in self.ways if not way.is_below_another()]
         self.least = min(map(_key, mentioned), default=(0, 0))
 
     def value(self, e: Expr) -> Expr:
@@ -131,9 +151,12 @@ class Unrolling:
     def _derived(self, target: Expr) -> Expr:
         if target in self.known:
             return target
-        for way in self.ways:
-            at = way.values(target) if way.call.args[0] is target.args[0] else None
-            if at is not None and self._leads_down(way, at, target) and (value := self._solved(way, at, target)):
+        if target not in self.choices:
+            self.choices[target] = [
+                (way, at) for way in self.ways if (at := way.values(target)) and self._leads_down(way, at, target)
+            ]
+        for way, at in self.choices[target]:
+            if value := self._solved(way, at, target):
                 self.reasons[target] = way.law
                 if value.depth > _MAX_DEPTH:
                     raise TooLarge

@@ -1,4 +1,4 @@
-"""Conditions on one real variable that have finitely many solutions: each is written out, or isolated in an interval."""
+"""Conditions on one real variable with finitely many solutions: each is written out, or isolated in an interval."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -60,7 +60,7 @@ def confined(argument: Argument, x: Expr, conditions: list[Expr], exactly: bool 
 
 
 def is_solution(argument: Argument, root: Root, x: Expr, condition: Expr) -> bool:
-    """Shows that the condition holds at a number, or at just one point of an interval, by the intermediate value theorem."""
+    """Shows that the condition holds at a number, or at just one point of an interval, where a sign changes."""
     if root.low is root.high:
         return argument.uses(argument.prove(Goal(substitute(all_of(type_facts(x), condition), {x: root.value}))))
     try:

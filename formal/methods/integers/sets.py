@@ -1,25 +1,28 @@
 """Sets that a condition defines, `forall x. x in S <=> P`: their members are found, and the list is shown complete."""
 
 from contextlib import suppress
-from itertools import combinations, islice, pairwise
+from itertools import combinations, islice, pairwise, starmap
 
+from formal.kernel.certificates.cofactors import Ring, atoms_of
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import add_all, all_of, build, empty_set, eq, lt, multiply_all, ne
+from formal.language.definedness import definedness
 from formal.language.substitution import instantiate, rename, substitute, transform
-from formal.language.tree import Expr, conjuncts, num
+from formal.language.tree import TRUE, Expr, conjuncts, fresh, num
 from formal.methods.argument import Argument
 from formal.methods.integers import roots
 from formal.methods.integers.constraints import opened
 from formal.methods.integers.enumeration import Enumeration, Unbounded
+from formal.methods.integers.polynomials import univariate
 from formal.values import truth
 
 _MAX_MEMBERS = 5000
 
 
 def comprehension(fact: Expr) -> tuple[Expr, Expr, Expr] | None:
-    """S, x and P, if the fact defines a set of real or whole numbers."""
-    if fact.op != "forall" or fact.body.op != "iff" or not fact.bound[0].type.is_real:
+    """S, x and P, if the fact defines a set of numbers."""
+    if fact.op != "forall" or fact.body.op != "iff" or not fact.bound[0].type.is_number:
         return None
     fact = rename(fact)
     (x,) = fact.bound
@@ -37,10 +40,23 @@ def written(members: list[Expr], s: Expr) -> Expr:
 def whole_members(x: Expr, condition: Expr) -> list[Expr] | None:
     """A guess, which takes for granted any bound that it needs."""
     with suppress(Unbounded):
-        found = list(islice(Enumeration(lambda _: True).solutions(list(opened(condition)), {}), _MAX_MEMBERS))
+        found = list(islice(Enumeration().solutions(list(opened(condition)), {}), _MAX_MEMBERS))
         if len(found) < _MAX_MEMBERS and all(x in point for point in found):
             return [num(k) for k in sorted({point[x] for point in found})]
     return None
+
+
+def _complex_members(argument: Argument, x: Expr, condition: Expr) -> tuple[list[Expr], list[Expr]] | None:
+    """A polynomial without repeated factors has as many complex roots as its degree."""
+    if condition.op != "eq" or atoms_of(*condition.args) != [x] or definedness(condition) is not TRUE:
+        return None
+    p = univariate(Ring([x]).numerator(condition.args[0] - condition.args[1]), 0)
+    count = p.degree() - p.gcd(p.derivative()).degree() if p else _MAX_MEMBERS
+    if count > 60:
+        return None
+    members = [fresh("z", x.type) for _ in range(count)]
+    argument.step(f"by the fundamental theorem of algebra there are {count} distinct solutions of", condition)
+    return members, [*(substitute(condition, {x: z}) for z in members), *starmap(ne, combinations(members, 2))]
 
 
 def _members(argument: Argument, s: Expr, x: Expr, condition: Expr) -> tuple[list[Expr], list[Expr]] | None:
@@ -53,6 +69,8 @@ def _members(argument: Argument, s: Expr, x: Expr, condition: Expr) -> tuple[lis
         argument.step(f"solve for {x}", build("iff", condition, is_member))
         ways = (Goal(is_member).assuming(condition), Goal(condition).assuming(is_member))
         return (members, []) if all(argument.uses(argument.prove(way)) for way in ways) else None
+    if x.type.kind == "complex":
+        return _complex_members(argument, x, condition)
     found = roots.confined(argument, x, list(opened(condition)) if "exists" not in condition.ops else [condition])
     if found is None or not all(truth(lt(a.high, b.low)) for a, b in pairwise(found)):
         return None

@@ -70,6 +70,7 @@ PROPOSERS = (
     Proposer("solutions:members", USUAL, 4, lambda problem: {"forall", "iff", "in"} <= problem.ops),
     Proposer("solutions:whole_numbers", USUAL, 1, _is_arithmetical, delay=0.05),
     Proposer("solutions:sequences", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.02),
+    Proposer("solutions:inverse_functions", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.01),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
     Proposer("algebras:finite", USUAL, 100, lambda problem: bool(problem.sorts)),
     Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),

@@ -11,18 +11,21 @@ from formal.kernel.certificates.cofactors import Ring, TooLarge
 from formal.kernel.certificates.primitives import rational
 from formal.kernel.evidence import Point
 from formal.kernel.goal import Question
-from formal.language.build import build, eq, ite, lt, negate
+from formal.language.build import build, convert, eq, ite, lt, negate
 from formal.language.definedness import type_facts
 from formal.language.lowering import lower
-from formal.language.substitution import replace, substitute
+from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import ZERO, Expr, conjuncts, num, subterms
 from formal.methods.integers import guesses, polynomials, recurrences, sets
 from formal.methods.integers.constraints import opened
 from formal.methods.integers.enumeration import Enumeration, Unbounded, without_reals
+from formal.methods.search.definitions import isolate
 from formal.methods.search.problem import Problem, parameters
 from formal.methods.search.proposers import Proposals
+from formal.methods.search.templates import inverses
 from formal.methods.search.workshop import Workshop
 from formal.values import Unknown
+from formal.values.folding import folded
 
 _MAX_PERIOD, _MAX_DEGREE = 12, 3
 
@@ -51,6 +54,9 @@ def members(shop: Workshop) -> Proposals:
         s, x, condition = sets.comprehension(_core(problem, part)) or (None, None, None)
         if not (s and x and condition) or condition.free != {x}:
             continue
+        if x.type.kind == "complex":
+            yield Point({})
+            return
         if x.type.kind == "int":
             found = sets.whole_members(x, condition)
         else:
@@ -69,7 +75,7 @@ def whole_numbers(shop: Workshop) -> Proposals:
     formulas = [_core(problem, e) for e in (*problem.assumptions, negate(problem.goal))]
     constraints, reals = without_reals([part for e in formulas for part in opened(e)])
     with suppress(Unbounded):
-        for scope in islice(Enumeration(lambda _: True).solutions(constraints, {}), 4):
+        for scope in islice(Enumeration().solutions(constraints, {}), 4):
             values = {x: num(k) for x, k in scope.items()}
             values |= {x: substitute(e, values) for x, e in reals.items() if e.free <= values.keys()}
             yield from _completed(problem, {x: e for x, e in values.items() if x in problem.variables})
@@ -94,7 +100,7 @@ def _fitted(unrolling: recurrences.Unrolling, f: Expr, x: Expr, start: int, way:
         if any(value.op != "num" for value in found):
             return None
         rows = [[(n, y.data) for n, y in zip(places, found, strict=True) if n % period == r] for r in range(period)]
-        pieces = [piece for row in rows if (piece := _interpolant(row, x))]
+        pieces = [convert(piece, f.type.parts[-1]) for row in rows if (piece := _interpolant(row, x))]
         if len(pieces) == period:
             body = pieces[-1]
             for r in reversed(range(period - 1)):
@@ -134,5 +140,21 @@ def sequences(shop: Workshop) -> Proposals:
         unrolling = recurrences.Unrolling(laws, [build("apply", f, start)], given)
         with suppress(TooLarge):
             for body in _formulas(unrolling, f, cuts[:3], start):
-                body = build("floor", body) if f.type.parts[-1].kind == "int" != body.type.kind else body
                 yield from _completed(problem, {f: build("fun", body, bound=parameters(f.type))})
+
+
+def _odd_root(e: Expr) -> Expr:
+    if e.op == "pow" and (k := folded(e.args[1]).value) and k.numerator == 1 < k.denominator and k.denominator % 2:
+        return ite(lt(e.args[0], 0), -((-e.args[0]) ** k), e.args[0] ** k)
+    return e
+
+
+def inverse_functions(shop: Workshop) -> Proposals:
+    """For two functions that undo each other, of which one is given by a formula."""
+    problem = shop.problem
+    for f, g in inverses(problem):
+        known = problem.definitions.get(f)
+        if known and known.op == "fun" and len(known.bound) == 1 and g in problem.variables:
+            (y,) = parameters(g.type)
+            if body := isolate(known.bound[0], known.body, y):
+                yield from _completed(problem, {g: build("fun", transform(body, _odd_root), bound=(y,))})

@@ -46,7 +46,7 @@ def polynomials(shop: Workshop) -> Proposals:
             yield point and Point({x.name: point.values[x.name] for x in problem.variables}, point.sorts)
 
 
-def _inverses(problem: Problem) -> Iterator[tuple[Expr, Expr]]:
+def inverses(problem: Problem) -> Iterator[tuple[Expr, Expr]]:
     """The variables f and g of each `forall x. g(f(x)) = x`."""
     for bound, _, law in map(stripped, problem.assumptions):
         for call, x in (law.args, law.args[::-1]) if law.op == "eq" and len(bound) == 1 else ():
@@ -65,7 +65,7 @@ def _swapping(f: Expr, images: dict[Fraction, Fraction]) -> Expr:
 def permutations(shop: Workshop) -> Proposals:
     """For functions that undo each other: a permutation of the numbers where either is given, and its inverse."""
     problem = shop.problem
-    for f, g in _inverses(problem):
+    for f, g in inverses(problem):
         if not {f, g} <= set(problem.variables) or len(f.type.parts) != 2 or len(g.type.parts) != 2:
             continue
         images: dict[Fraction, Fraction] = {}

@@ -191,8 +191,8 @@ def _dyadic(q: fmpq) -> fmpq:
 def _hair(point: Expr) -> Span:
     """A very narrow span around a point."""
     centre = ball(value(point))
-    if not centre.is_finite():
-        raise Undecided
+    if not (abs(centre) < 2**4096 and (centre.mid().is_zero() or abs(centre.mid()) * 2**4096 > 1)):
+        raise Undecided  # FLINT aborts the process if asked for a rational with a huge exponent
     return Span(centre.mid().fmpq() - _RADII[-1], centre.mid().fmpq() + _RADII[-1])
 
 
