@@ -84,3 +84,8 @@ def total(terms: Iterable[Operand]) -> Expr:
 
 def product_of(factors: Iterable[Operand]) -> Expr:
     return reduce(product, factors, ONE)
+
+
+def span(steps: int) -> range:
+    """The integers that are passed in going so many steps from 0, up or down, with the lower end and not the upper."""
+    return range(min(steps, 0), max(steps, 0))

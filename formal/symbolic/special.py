@@ -12,7 +12,7 @@ from formal.language.build import build
 from formal.language.substitution import substitute
 from formal.language.tree import HALF, INF, INT, ONE, PI, ZERO, Expr, num, var
 from formal.symbolic.derivative import derivative
-from formal.symbolic.folding import minus, negative, plus, power, product, quotient, total
+from formal.symbolic.folding import minus, negative, plus, power, product, quotient, span, total
 
 _K, _T = var("k#zeta", INT), var("t#gamma")
 _LONGEST_SHIFT = 500
@@ -58,7 +58,7 @@ def zeta(s: Expr, a: Expr = ONE) -> Expr:
     steps = ceil(a.value) - 1
     if steps:
         r = a.value - steps
-        between = total(quotient(1, power(r + j, s)) for j in range(min(steps, 0), max(steps, 0)))
+        between = total(quotient(1, power(r + j, s)) for j in span(steps))
         return (minus if steps > 0 else plus)(zeta(s, num(r)), between)
     if s is ONE:
         return negative(_digamma(a.value))

@@ -260,7 +260,7 @@ class _Reader:
         if s.is_Rational or s.is_Float:
             return num(Fraction(int(s.p), int(s.q)) if s.is_Rational else Fraction(str(s)))
         if isinstance(s, sympy.MatrixSymbol):
-            return self.declare(s, s.name, array_type(*map(self.size, s.shape)))
+            return self.declare(s, s.name, array_type(self.size(s.shape[0]), self.size(s.shape[1])))
         if s.is_Symbol and not s.args:
             return self.declare(s, s.name, type_of(s))
         if isinstance(s, sympy.logic.boolalg.BooleanFunction):

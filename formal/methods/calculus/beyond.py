@@ -20,7 +20,7 @@ from formal.language.tree import (
     subterms,
 )
 from formal.methods.calculus.context import Context, in_range
-from formal.methods.calculus.partial_fractions import partial_fractions
+from formal.methods.calculus.forms.partial_fractions import partial_fractions
 from formal.symbolic.derivative import NoDerivative, derivative, differentiate
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import Series, Stuck, constant

@@ -17,8 +17,9 @@ from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import canonical, instantiate, rename, substitute, transform
 from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts, num, variables
 from formal.methods.argument import Argument
-from formal.methods.calculus.polynomials import Ring, coefficients
-from formal.methods.calculus.simplify import Simplifier
+from formal.methods.calculus.forms.constants import vanishes
+from formal.methods.calculus.forms.polynomials import Ring, coefficients
+from formal.methods.calculus.forms.simplify import Simplifier
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient
 from formal.symbolic.series import Stuck
 
@@ -232,8 +233,6 @@ class Context(Argument):
         return next((sign for sign in self._likely_signs(e) if self.holds(lt(*(ZERO, e)[::sign]))), 0)
 
     def _vanishes(self, e: Expr) -> int:
-        from formal.methods.calculus.constants import vanishes
-
         if vanishes(e):
             return 0
         raise Stuck
@@ -297,8 +296,6 @@ def _sample(x: Expr, place: int) -> Expr:
 
 
 def _has_vanishing_coefficients(e: Expr) -> bool:
-    from formal.methods.calculus.constants import vanishes
-
     ring, groups = Ring(e), dict[Expr, Expr]()
     if all(atom.free for atom in ring.atoms):
         return False
@@ -326,7 +323,7 @@ def by_cases(work: Work, term: Expr, context: Context, depth: int = 0) -> Expr |
         return None
     except Undecided as question:
         condition = question.condition
-    point = dict([condition.args]) if condition.op == "eq" and condition.args[0].op == "var" else {}
+    point = {condition.args[0]: condition.args[1]} if condition.op == "eq" and condition.args[0].op == "var" else {}
     cases = [(negate(condition), term), (condition, substitute(term, point))]
     results = []
     for case, special in cases:

@@ -8,8 +8,12 @@ from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, r
 from formal.language.definedness import definedness
 from formal.language.substitution import instantiate, rename, substitute, transform
 from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num, subterms
+from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
-from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
+from formal.methods.calculus.forms.partial_fractions import partial_fractions
+from formal.methods.calculus.forms.polynomials import coefficients, is_rational_in, linear
+from formal.methods.calculus.forms.terms import Terms, natural
+from formal.methods.calculus.limits import limit_of
 from formal.symbolic.derivative import Derivative, NoDerivative, derivative, differentiate, varies
 from formal.symbolic.folding import minus, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
@@ -81,8 +85,6 @@ def _tidy(e: Expr, context: Context) -> Expr:
 
 
 def _by_quotient(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
-    from formal.methods.calculus.limits import limit_of
-
     if t.type.kind != "real" or not body.type.is_real:
         raise Stuck
     body = _held(body, t, point)
@@ -100,7 +102,6 @@ def _held(body: Expr, t: Expr, point: Expr) -> Expr:
 
 def _under_the_integral(e: Expr, x: Expr, context: Context) -> Derivative:
     """Leibniz's rule, for an integrand that is smooth in both variables on the closed range, or continuous all over."""
-    from formal.methods.calculus.beyond import is_continuous
 
     (t,), (low, high, body) = e.bound, e.args
     if "inf" in (low.op, high.op) or "sg" in e.ops:
@@ -119,9 +120,6 @@ def _under_the_integral(e: Expr, x: Expr, context: Context) -> Derivative:
 
 def _any_order(body: Expr, t: Expr, n: Expr, point: Expr, context: Context) -> Expr:
     """The derivative of order n, by Leibniz's rule, of a polynomial times a wave, exponential, power or logarithm."""
-    from formal.methods.calculus.partial_fractions import partial_fractions
-    from formal.methods.calculus.terms import Terms, natural
-
     if "sg" in body.ops or not body.type.is_real or t.type.kind != "real":
         raise Stuck
     is_whole_power = body.op == "pow" and body.args[1].type.kind == "int" and t not in body.args[1].free

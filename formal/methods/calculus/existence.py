@@ -8,8 +8,8 @@ from formal.language.substitution import rename
 from formal.language.tree import INF, TRUE, Expr
 from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, by_cases, in_range
+from formal.methods.calculus.integration.pieces import Piece, pieces
 from formal.methods.calculus.limits import approaches, converges, require_defined
-from formal.methods.calculus.pieces import Piece, pieces
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
 
@@ -34,10 +34,7 @@ def _integral(term: Expr, context: Context) -> Expr:
         if context.holds(definedness(f), closed):
             context.step("The integrand is continuous on the closed range")
             return TRUE
-    order = context.compare(high, low)
-    if not order:
-        raise Stuck
-    for piece, g in pieces(f, Piece(x, *(low, high)[::order], context)):
+    for piece, g in pieces(f, Piece.between(x, low, high, context)):
         if not all(converges(g, end, context) for end in piece.ends):
             raise Stuck
     context.step("The integrand is smooth but for a few points, and near each of them an integrable function bounds it")

@@ -1,16 +1,21 @@
 """Identities that no normal form sees: between gamma functions, between constants, and by equal derivatives."""
 
+from functools import partial
+
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq
 from formal.language.definedness import definedness, type_facts
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, MINUS_INF, ONE, TRUE, ZERO, Expr, fresh, num, subterms, variables
-from formal.methods.calculus.angles import in_one_angle
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, NoValue, Work, by_cases
-from formal.methods.calculus.gammas import gamma_normal
-from formal.methods.calculus.polynomials import atoms, rank
+from formal.methods.calculus.forms.angles import in_one_angle
+from formal.methods.calculus.forms.constants import vanishes
+from formal.methods.calculus.forms.gammas import gamma_normal
+from formal.methods.calculus.forms.polynomials import atoms, rank
+from formal.methods.calculus.integration.pieces import Cut, Piece
+from formal.methods.calculus.limits import one_sided
 from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus
 from formal.symbolic.series import Stuck
@@ -55,8 +60,6 @@ def _vanishes(statement: Expr, context: Context, halvings: int = 3) -> Expr:
     if gap.op == "num":
         raise Stuck
     if not gap.free:
-        from formal.methods.calculus.constants import vanishes
-
         if vanishes(gap):
             context.step("In exact arithmetic with algebraic numbers and their logarithms", eq(gap, 0))
             return TRUE
@@ -111,20 +114,17 @@ def _constant(statement: Expr, context: Context) -> Expr:
     if not context.sign(x):
         return _constant(substitute(statement, {x: ZERO}), context)
     starts = (ZERO, num(context.sign(x)), INF if context.sign(x) > 0 else MINUS_INF)
-    return context.attempt(lambda start=start: _from(gap, x, start, context) for start in starts)  # type: ignore[misc]
+    return context.attempt(partial(_from, gap, x, start, context) for start in starts)
 
 
 def _from(gap: Expr, x: Expr, start: Expr, context: Context) -> Expr:
-    from formal.methods.calculus.limits import one_sided
-    from formal.methods.calculus.pieces import Cut, Piece
-
     side, t = context.compare(x, start), fresh("t")
     if not side:
         return _constant(eq(substitute(gap, {x: start}), 0), context)
     if has_moving_power(gap, x):
         raise Stuck
     # Being defined at x, and made of continuous operations, the difference is continuous up to there.
-    piece, g = Piece(t, *(start, x)[::side], context), substitute(gap, {x: t})
+    piece, g = Piece.between(t, start, x, context), substitute(gap, {x: t})
     try:
         g = piece.smooth(g)
         slope = piece.smooth(derivative(g, t))

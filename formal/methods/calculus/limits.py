@@ -25,7 +25,7 @@ from formal.language.tree import (
 )
 from formal.methods.calculus.beyond import Beyond
 from formal.methods.calculus.context import Context, NoValue, Undecided, in_range, rule
-from formal.methods.calculus.parts import parts_of
+from formal.methods.calculus.forms.parts import parts_of
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import UNIT, Imprecise, Monomial, Series, Stuck, iterated_log
 from formal.symbolic.series_expansion import Approach, Expansion, monomial_of, with_enough_terms
@@ -126,7 +126,8 @@ def _evaluated_nearby(body: Expr, approach: Approach, context: Context) -> Expr:
     if target.op == "inf":
         near: tuple[Expr, ...] = (lt(10, product(target.data, x)),)
     else:
-        near = in_range(*(target, x, plus(target, Fraction(side, 10)))[::side], strictly=True)
+        low, high = (target, plus(target, Fraction(side, 10)))[::side]
+        near = in_range(low, x, high, strictly=True)
     found = context.prove.closed_form(body, context.goal.assuming(*near))
     if found is None or found.value is None:
         return body

@@ -8,7 +8,7 @@ from formal.language.build import build
 from formal.language.definedness import evident_sign
 from formal.language.tree import EULER, HALF, ONE, ZERO, Expr, num
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.polynomials import coefficients, from_coefficients, rank
+from formal.methods.calculus.forms.polynomials import coefficients, from_coefficients, rank
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 

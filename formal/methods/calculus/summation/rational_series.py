@@ -17,12 +17,12 @@ from formal.language.tree import (
     num,
 )
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.partial_fractions import Hump, Pole, partial_fractions
-from formal.methods.calculus.polynomials import from_coefficients, rank, split_constant
-from formal.methods.calculus.power_series import root_of
-from formal.methods.calculus.sums import MOST_TERMS_WRITTEN
+from formal.methods.calculus.forms.partial_fractions import Hump, Pole, partial_fractions
+from formal.methods.calculus.forms.polynomials import from_coefficients, rank, split_constant
+from formal.methods.calculus.summation.power_series import root_of
+from formal.methods.calculus.summation.sums import MOST_TERMS_WRITTEN
 from formal.symbolic.derivative import derivative
-from formal.symbolic.folding import minus, negative, plus, power, product, quotient, total
+from formal.symbolic.folding import minus, negative, plus, power, product, quotient, span, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.special import cotangent_sum, zeta
 
@@ -55,7 +55,7 @@ def rational_series(rational: Expr, z: Expr, k: Expr, low: Expr, context: Contex
 
 def _geometric(polynomial: Expr, z: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """Newton's formula writes the polynomial in binomial coefficients, whose sums are derivatives of 1/(1 - z)."""
-    parts = []
+    parts: list[Expr] = []
     while polynomial is not ZERO:
         parts.append(substitute(polynomial, {k: low}) * power(z, plus(low, len(parts))) / power(1 - z, len(parts) + 1))
         polynomial = context.simplify(substitute(polynomial, {k: k + 1}) - polynomial)
@@ -79,7 +79,7 @@ def _zeta(order: int, a: Expr, context: Context) -> Expr:
     if abs(steps) > MOST_TERMS_WRITTEN:
         raise Stuck
     start = plus(line, offset - steps)
-    between = total(quotient(1, power(plus(start, j), order)) for j in range(min(steps, 0), max(steps, 0)))
+    between = total(quotient(1, power(plus(start, j), order)) for j in span(steps))
     if steps > 0 and any(context.is_zero(plus(start, j)) for j in range(steps)):
         raise Stuck
     return (minus if steps > 0 else plus)(zeta(num(order), start), between)
@@ -94,7 +94,7 @@ def _humps(humps: list[Hump], low: Expr, context: Context) -> Iterator[Expr]:
             raise Stuck
         waiting.append(hump._replace(shift=num(start % 1)))
         steps = int(start // 1)
-        between = total(_value(hump, start % 1 + j) for j in range(min(steps, 0), max(steps, 0)))
+        between = total(_value(hump, start % 1 + j) for j in span(steps))
         yield negative(between) if steps > 0 else between
     while waiting:
         hump = waiting.pop()
@@ -132,7 +132,7 @@ def _lerch(poles: list[Pole], z: Expr, low: Expr, context: Context) -> Expr:
         a = start % 1 or Fraction(1)
         steps = int(start - a)
         weight = product(weight, power(z, minus(low, steps)))
-        between = total(power(z, j) / (a + j) ** order for j in range(min(steps, 0), max(steps, 0)))
+        between = total(power(z, j) / (a + j) ** order for j in span(steps))
         parts.append(product(weight, negative(between) if steps > 0 else between))
         if order == 1 and a == 1:
             parts.append(-weight * build("log", 1 - z) / z)
@@ -151,7 +151,7 @@ def _lerch(poles: list[Pole], z: Expr, low: Expr, context: Context) -> Expr:
         else:
             raise Stuck
     for degree, top in integrands.items():
-        from formal.methods.calculus.integrals import integrate
+        from formal.methods.calculus.integration.integrals import integrate
 
         parts.append(integrate(top / (1 - z * t**degree), t, ZERO, ONE, context))
     if poles:

@@ -14,11 +14,11 @@ from formal.language.definedness import definedness
 from formal.language.substitution import substitute
 from formal.language.tree import ONE, PI, ZERO, Expr, num, var
 from formal.methods.calculus.context import Context
+from formal.methods.calculus.forms.partial_fractions import partial_fractions
+from formal.methods.calculus.forms.polynomials import coefficients, is_rational_in
+from formal.methods.calculus.forms.terms import Product, Terms, natural
+from formal.methods.calculus.integration.pieces import Piece
 from formal.methods.calculus.limits import converges
-from formal.methods.calculus.partial_fractions import partial_fractions
-from formal.methods.calculus.pieces import Piece
-from formal.methods.calculus.polynomials import coefficients, is_rational_in
-from formal.methods.calculus.terms import Product, Terms, natural
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import taylor
@@ -74,8 +74,8 @@ def mellin(f: Expr, piece: Piece) -> Expr:
         if not direction or (kernel.oscillates and not (inside[1] and direction > 0)):
             raise Stuck
         waving |= kernel.oscillates
-        for end, converging in enumerate(inside[::direction]):
-            divergent[end] |= not converging
+        for place, converging in enumerate(inside[::direction]):
+            divergent[place] |= not converging
         if not inside[::direction][1]:
             rough_at_infinity.append(product(p.whole, wave or ONE))
         value = finite_part(kernel.transform, z, logs, context, kernel.scale)

@@ -11,8 +11,8 @@ from math import gcd, lcm
 
 from formal.language.build import build
 from formal.language.tree import EULER, IMAGINARY, ONE, ZERO, Expr, num, subterms
-from formal.methods.calculus.elementary import Elementary, Power, Signs
-from formal.methods.calculus.polynomials import Poly, Ring, atoms, is_arithmetic, rank
+from formal.methods.calculus.forms.elementary import Elementary, Power, Signs
+from formal.methods.calculus.forms.polynomials import Poly, Ring, atoms, is_arithmetic, rank
 from formal.symbolic.folding import negative, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 
@@ -174,29 +174,23 @@ class _Writer:
             if not a.is_constant() and divmod(top, generator)[1].is_zero() and divmod(bottom, a)[1].is_zero():
                 top, bottom = ring.reduced(top, bottom / a * b)
                 exponents[atom] -= degree
-        c, sums = Fraction(1), ([], [])  # type: tuple[Fraction, tuple[list[Expr], list[Expr]]]
+        c, sums = Fraction(1), list[tuple[Poly, int]]()
         for side, p in ((1, top), (-1, bottom)):
             content, factors = ring.factors(p)
             c *= content**side
             for factor, k in self._regrouped(factors):
-                if len(factor) == 1:
+                if len(factor) > 1:
+                    sums.append((factor, side * k))
+                else:
                     for atom, j in next(ring.monomials(factor))[1].items():
                         exponents[atom] += side * j * k
-                else:
-                    sums[side < 0].append((factor, k))  # type: ignore[arg-type]
-        if c < 0 and (
-            odd := next((pair for part in sums for pair in part if pair[1] % 2 and self._is_mixed(pair[0])), None)
-        ):  # type: ignore[index]
-            part = next(part for part in sums if any(pair is odd for pair in part))
-            c, part[[pair is odd for pair in part].index(True)] = -c, (-odd[0], odd[1])  # type: ignore[index,assignment]
+        for place, (factor, k) in enumerate(sums):
+            if c < 0 and k % 2 and len({coefficient > 0 for coefficient in factor.coeffs()}) == 2:
+                c, sums[place] = -c, (-factor, k)
         above, below = self.monomial(exponents)
-        upper, lower = ([power(self.polynomial(f), k) for f, k in part] for part in sums)  # type: ignore[misc,has-type]
+        upper, lower = ([power(self.polynomial(f), abs(k)) for f, k in sums if side * k > 0] for side in (1, -1))
         value = quotient(product_of([abs(c.numerator), *above, *upper]), product_of([c.denominator, *below, *lower]))
         return value if c > 0 else negative(value)
-
-    @staticmethod
-    def _is_mixed(p: Poly) -> bool:
-        return len({c > 0 for c in p.coeffs()}) == 2
 
     def _regrouped(self, factors: list[tuple[Poly, int]]) -> list[tuple[Poly, int]]:
         """Joins again what only a generator splits, such as x - 1 beside sqrt(x)."""
@@ -235,13 +229,13 @@ class _Writer:
             for base, parts in sorted(by_base.items(), key=lambda pair: (pair[0] is EULER, rank(pair[0])))
         ]
         above, below = [], []
-        for base, k in self._joined([pair for pair in factors if pair[1] is not ZERO]):
+        for base, exponent in self._joined([pair for pair in factors if pair[1] is not ZERO]):
             if base is EULER:
-                above.append(EULER if k is ONE else build("exp", k))
-            elif (k.value or 0) < 0:
-                below.append(power(base, -k))
+                above.append(EULER if exponent is ONE else build("exp", exponent))
+            elif (exponent.value or 0) < 0:
+                below.append(power(base, -exponent))
             else:
-                above.append(power(base, k))
+                above.append(power(base, exponent))
         return above, below
 
     def _joined(self, factors: list[tuple[Expr, Expr]]) -> list[tuple[Expr, Expr]]:

@@ -9,15 +9,15 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import HALF, IMAGINARY, INF, INT, ONE, PI, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
-from formal.methods.calculus.gammas import gamma_normal
-from formal.methods.calculus.hypergeometric import factorial_of
+from formal.methods.calculus.forms.gammas import gamma_normal
+from formal.methods.calculus.forms.hypergeometric import factorial_of
+from formal.methods.calculus.forms.parts import parts_of
+from formal.methods.calculus.forms.polynomials import Ring, atoms, coefficients, factorised, is_rational_in, linear
 from formal.methods.calculus.limits import alternates, one_sided
-from formal.methods.calculus.parts import parts_of
-from formal.methods.calculus.polynomials import Ring, atoms, coefficients, factorised, is_rational_in, linear
-from formal.methods.calculus.power_series import root_of
-from formal.methods.calculus.sums import MOST_TERMS_WRITTEN, add_up, is_explicit
-from formal.methods.calculus.telescoping import shift_between
-from formal.symbolic.folding import negative, plus, power, product, product_of, quotient, total
+from formal.methods.calculus.summation.power_series import root_of
+from formal.methods.calculus.summation.sums import MOST_TERMS_WRITTEN, add_up, is_explicit
+from formal.methods.calculus.summation.telescoping import shift_between
+from formal.symbolic.folding import negative, plus, power, product, product_of, quotient, span, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
 
@@ -104,7 +104,7 @@ def _telescoped(powers: Powers, k: Expr, low: Expr, high: Expr, context: Context
             found = _shift(f, g, k, context) if times else None
             if found:
                 h, scale = found
-                steps = range(min(h, 0), max(h, 0))
+                steps = span(h)
                 last, first = (
                     product_of(substitute(g, {k: plus(end, j)}) for j in steps) for end in (plus(high, 1), low)
                 )
@@ -200,7 +200,7 @@ def multiply_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Ex
 
 
 def _convergent_sum(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
-    from formal.methods.calculus.infinite_sums import sum_to_infinity
+    from formal.methods.calculus.summation.infinite_sums import sum_to_infinity
 
     try:
         return sum_to_infinity(body, k, low, context)

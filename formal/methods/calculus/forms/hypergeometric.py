@@ -15,8 +15,8 @@ from formal.language.definedness import definedness
 from formal.language.substitution import substitute
 from formal.language.tree import EULER, ONE, ZERO, Expr, num
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.polynomials import Ring, is_rational_in, linear, rank, split_constant
-from formal.methods.calculus.terms import natural
+from formal.methods.calculus.forms.polynomials import Ring, is_rational_in, linear, rank, split_constant
+from formal.methods.calculus.forms.terms import natural
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 

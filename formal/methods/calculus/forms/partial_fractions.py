@@ -10,7 +10,7 @@ from flint import fmpz_poly
 from formal.language.build import build
 from formal.language.tree import ONE, PI, ZERO, Expr, num
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.polynomials import Ring, from_coefficients, is_rational_in
+from formal.methods.calculus.forms.polynomials import Ring, from_coefficients, is_rational_in
 from formal.symbolic.folding import minus, negative, plus, power, product, quotient, total
 from formal.symbolic.series import Stuck
 

@@ -189,15 +189,10 @@ def split_constant(e: Expr) -> tuple[Expr, Fraction]:
         return ZERO, e.data
     ring = Ring(e)
     top, bottom = ring.fraction(e)
-    offset = next((c for c, powers in ring.monomials(top) if not powers), 0) if bottom.is_one() else 0
-    return (
-        (ring.expanded(top - fmpq(offset.numerator, offset.denominator)), offset)
-        if offset
-        else (
-            ring.expanded(top) if bottom.is_one() else e,
-            Fraction(0),
-        )
-    )
+    if not bottom.is_one():
+        return e, Fraction(0)
+    offset = next((c for c, powers in ring.monomials(top) if not powers), Fraction(0))
+    return ring.expanded(top - fmpq(offset.numerator, offset.denominator)), offset
 
 
 def kernel_vector(rows: list[list[Poly]], ring: Ring) -> list[Poly] | None:

@@ -15,11 +15,11 @@ from formal.language.definedness import definedness
 from formal.language.substitution import substitute
 from formal.language.tree import HALF, INF, ONE, PI, ZERO, Expr, num
 from formal.methods.calculus.context import Context, NoValue
-from formal.methods.calculus.hypergeometric import Term, common_base, written
+from formal.methods.calculus.forms.hypergeometric import Term, common_base, written
+from formal.methods.calculus.forms.polynomials import coefficients, factorised
 from formal.methods.calculus.limits import limit_of
-from formal.methods.calculus.polynomials import coefficients, factorised
-from formal.methods.calculus.telescoping import telescope
-from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
+from formal.methods.calculus.summation.telescoping import telescope
+from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, span, total
 from formal.symbolic.series import Stuck
 
 _LATEST_START = 30
@@ -106,7 +106,7 @@ def _ratio(term: Term, k: Expr, context: Context) -> tuple[Expr, list[Expr], lis
     """z and the two lists of shifts, for the factors of the term."""
     bare = Term(ONE, term.factors)
     _, (v, u) = common_base([bare, bare.at({k: plus(k, 1)})])
-    z, shifts = ONE, ([], [])  # type: tuple[Expr, tuple[list[Expr], list[Expr]]]
+    z, shifts = ONE, (list[Expr](), list[Expr]())
     for factor, order in factorised(u / v):
         cs = coefficients(factor, k) or ()
         if len(cs) > 2 or (len(cs) == 2 and cs[1].value is None):
@@ -122,7 +122,7 @@ def _multiple(a: Expr, b: Expr, k: Expr, context: Context) -> Expr | None:
     h = context.simplify(minus(a, b)).value
     if h is None or h.denominator > 1 or abs(h) > _LATEST_START:
         return None
-    return power(product_of(plus(k + b, j) for j in range(min(int(h), 0), max(int(h), 0))), 1 if h > 0 else -1)
+    return power(product_of(plus(k + b, j) for j in span(int(h))), 1 if h > 0 else -1)
 
 
 def _matched(
@@ -149,12 +149,12 @@ def by_table(term: Term, k: Expr, low: Expr, context: Context) -> Expr:
     if low.value is None:
         raise Stuck
     z, tops, bottoms = _ratio(term, k, context)
-    return context.attempt(
-        lambda kernel=kernel: _reduced(
-            term, k, int(low.data), z, kernel, *_matched(kernel, tops, bottoms, k, context), context
-        )  # type: ignore[misc]
-        for kernel in _KERNELS
-    )
+
+    def by_kernel(kernel: Kernel) -> Expr:
+        multiple, own = _matched(kernel, tops, bottoms, k, context)
+        return _reduced(term, k, int(low.data), z, kernel, multiple, own, context)
+
+    return context.attempt(partial(by_kernel, kernel) for kernel in _KERNELS)
 
 
 def _start(low: int, k: Expr, parts: list[Expr], context: Context) -> int:

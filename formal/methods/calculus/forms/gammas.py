@@ -7,9 +7,9 @@ from formal.language.build import build, le, lt, rebuild
 from formal.language.definedness import definedness
 from formal.language.tree import HALF, PI, ZERO, Expr, num
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.hypergeometric import factorial_of
-from formal.methods.calculus.polynomials import atoms, rank, split_constant
-from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient
+from formal.methods.calculus.forms.hypergeometric import factorial_of
+from formal.methods.calculus.forms.polynomials import atoms, rank, split_constant
+from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, span
 from formal.symbolic.series import Stuck
 
 GAMMAS = frozenset(("gamma", "factorial", "binomial"))
@@ -46,7 +46,7 @@ def _moved(u: Expr, steps: int) -> Expr:
     """gamma(u + steps) / gamma(u)"""
     if abs(steps) > _LONGEST_SHIFT:
         raise Stuck
-    return power(product_of(plus(u, j) for j in range(min(steps, 0), max(steps, 0))), 1 if steps >= 0 else -1)
+    return power(product_of(plus(u, j) for j in span(steps)), 1 if steps >= 0 else -1)
 
 
 def gamma_normal(e: Expr, context: Context, thorough: bool = False) -> Expr:
@@ -59,7 +59,10 @@ def gamma_normal(e: Expr, context: Context, thorough: bool = False) -> Expr:
     if e.ops.isdisjoint(GAMMAS):
         return e
     if thorough:
-        e = _with(e, {call: _binomial(*call.args, context) for call in _occurrences(e) if call.op == "binomial"})
+        e = _with(
+            e,
+            {call: _binomial(call.args[0], call.args[1], context) for call in _occurrences(e) if call.op == "binomial"},
+        )
         e = _multiplied(context.simplify(e), context)
     calls = {call: split_constant(_argument(call)) for call in _occurrences(e) if call.op != "binomial"}
     least: dict[tuple[Expr, Fraction], Fraction] = {}

@@ -6,8 +6,8 @@ from formal.language.build import build
 from formal.language.substitution import replace
 from formal.language.tree import Expr, subterms
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.parts import Pair, times
-from formal.methods.calculus.polynomials import rank
+from formal.methods.calculus.forms.parts import Pair, times
+from formal.methods.calculus.forms.polynomials import rank
 from formal.symbolic.folding import quotient
 from formal.symbolic.series import Stuck
 

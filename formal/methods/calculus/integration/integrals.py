@@ -9,17 +9,17 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import IMAGINARY, INF, INT, ONE, PI, TRUE, ZERO, Expr, fresh, subterms
 from formal.methods.argument import Argument
-from formal.methods.calculus import families
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, in_range, rule
-from formal.methods.calculus.fundamental import Rule, by_antiderivative, by_sympy, diverges, piecewise
-from formal.methods.calculus.infinite_sums import sum_to_infinity
+from formal.methods.calculus.forms.parts import parts_of
+from formal.methods.calculus.forms.polynomials import coefficients, linear
+from formal.methods.calculus.integration import families
+from formal.methods.calculus.integration.fundamental import Rule, by_antiderivative, by_sympy, diverges, piecewise
+from formal.methods.calculus.integration.pieces import Piece, pieces
+from formal.methods.calculus.integration.transformations import DIRECT, INDIRECT, by_symmetry, cautious
 from formal.methods.calculus.limits import converges
-from formal.methods.calculus.parts import parts_of
-from formal.methods.calculus.pieces import Piece, pieces
-from formal.methods.calculus.polynomials import coefficients, linear
-from formal.methods.calculus.sums import add_up
-from formal.methods.calculus.transformations import DIRECT, INDIRECT, by_symmetry, cautious
+from formal.methods.calculus.summation.infinite_sums import sum_to_infinity
+from formal.methods.calculus.summation.sums import add_up
 from formal.symbolic.folding import minus, negative, plus, product, total
 from formal.symbolic.series import Stuck
 
@@ -86,6 +86,10 @@ def _require_defined(f: Expr, x: Expr, low: Expr, high: Expr, context: Context) 
         pass
 
 
+def _by_pieces(f: Expr, whole: Piece) -> Expr:
+    return piecewise(f, whole, _RULES)
+
+
 def _by_cells(f: Expr, whole: Piece) -> Expr:
     """Steps or kinks without number: the integral over the j-th period, summed over j."""
     context, x, j, t = whole.context, whole.x, fresh("j", INT), fresh("t")
@@ -133,7 +137,5 @@ def integrate(f: Expr, x: Expr, low: Expr, high: Expr, context: Context, rules: 
     whole = Piece(x, low, high, context)
     if rules:
         return piecewise(f, whole, rules)
-    first, last = map(cautious, (families.gaussian, families.fourier)), cautious(by_symmetry)
-    return context.simplify(
-        context.attempt([*first, cautious(_by_cells), partial(piecewise, rules=_RULES), last], f, whole)
-    )
+    first: list[Rule] = [cautious(family) for family in (families.gaussian, families.fourier, _by_cells)]
+    return context.simplify(context.attempt([*first, _by_pieces, cautious(by_symmetry)], f, whole))

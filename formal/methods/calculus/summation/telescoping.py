@@ -12,8 +12,8 @@ from formal.language.build import ne
 from formal.language.substitution import substitute
 from formal.language.tree import Expr
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.hypergeometric import Term, common_base
-from formal.methods.calculus.polynomials import Poly, Ring, as_fraction, factorised, kernel_vector
+from formal.methods.calculus.forms.hypergeometric import Term, common_base
+from formal.methods.calculus.forms.polynomials import Poly, Ring, as_fraction, factorised, kernel_vector
 from formal.symbolic.folding import minus, plus, product, total
 from formal.symbolic.series import Stuck
 

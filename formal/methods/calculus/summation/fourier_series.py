@@ -14,9 +14,9 @@ from formal.language.tree import (
     num,
 )
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.hypergeometric import Term, geometric
-from formal.methods.calculus.partial_fractions import partial_fractions
-from formal.methods.calculus.polynomials import linear
+from formal.methods.calculus.forms.hypergeometric import Term, geometric
+from formal.methods.calculus.forms.partial_fractions import partial_fractions
+from formal.methods.calculus.forms.polynomials import linear
 from formal.symbolic.folding import minus, negative, power, product, product_of, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.special import bernoulli_polynomial

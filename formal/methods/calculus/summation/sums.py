@@ -10,12 +10,12 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import FALSE, INT, ONE, TRUE, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, in_range, rule
-from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, geometric, written
-from formal.methods.calculus.partial_fractions import partial_fractions
-from formal.methods.calculus.parts import exponential, over, times
-from formal.methods.calculus.polynomials import coefficients, is_rational_in, linear
-from formal.methods.calculus.telescoping import telescope
-from formal.methods.calculus.terms import Terms
+from formal.methods.calculus.forms.hypergeometric import Reader, Term, by_shape, collected, geometric, written
+from formal.methods.calculus.forms.partial_fractions import partial_fractions
+from formal.methods.calculus.forms.parts import exponential, over, times
+from formal.methods.calculus.forms.polynomials import coefficients, is_rational_in, linear
+from formal.methods.calculus.forms.terms import Terms
+from formal.methods.calculus.summation.telescoping import telescope
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.special import bernoulli_polynomial
@@ -44,7 +44,7 @@ def _sum(term: Expr, context: Context) -> Expr:
 
 def add_up(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """The sum of a term that is defined over the range."""
-    from formal.methods.calculus.recurrences import by_recurrence
+    from formal.methods.calculus.summation.recurrences import by_recurrence
 
     count = context.simplify(high - low + 1)
     if count.value is not None and count.value <= MOST_TERMS_WRITTEN:

@@ -16,8 +16,8 @@ from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import replace, substitute
 from formal.language.tree import HALF, ONE, PI, ZERO, Expr, fresh, num
 from formal.methods.calculus.context import Context, NoValue, in_range
+from formal.methods.calculus.forms.polynomials import Ring, atoms, coefficients, factorised, linear, rank
 from formal.methods.calculus.limits import one_sided
-from formal.methods.calculus.polynomials import Ring, atoms, coefficients, factorised, linear, rank
 from formal.runtime.clock import within
 from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient
@@ -57,6 +57,14 @@ class Piece:
         self._smooth: dict[Expr, Expr] = {x: x}
         self._signs: dict[Expr, int] = {}
         self._depth = 0
+
+    @staticmethod
+    def between(x: Expr, a: Expr, b: Expr, context: Context) -> "Piece":
+        """The interval between two different points, in whichever order they come."""
+        order = context.compare(b, a)
+        if not order:
+            raise Stuck
+        return Piece(x, a, b, context) if order > 0 else Piece(x, b, a, context)
 
     @property
     def ends(self) -> tuple[Approach, Approach]:
@@ -219,7 +227,7 @@ class Piece:
         if op == "tan":
             return self.sign(build("sin", args[0]) / build("cos", args[0]))
         if op == "pow" and (args[1].value or args[1].type.kind != "int" or self.sign(args[0]) > 0):
-            return self.sign(args[0]) ** (2 - int(args[1].data % 2 == 1) if args[1].value else 2)
+            return self.sign(args[0]) if (args[1].value or 0) % 2 == 1 else abs(self.sign(args[0]))
         if op not in ("add", "sub", "var", "sin", "cos", "pow"):
             raise Stuck
         parts = factorised(g)

@@ -14,9 +14,9 @@ from formal.language.build import all_of, build, le, lt, ne, negate
 from formal.language.definedness import evident_sign
 from formal.language.substitution import canonical
 from formal.language.tree import EULER, HALF, IMAGINARY, ONE, PI, ZERO, Expr, num, variables
-from formal.methods.calculus.parts import parts_of, times
-from formal.methods.calculus.polynomials import Ring, atoms, factorised, is_arithmetic, split_constant
-from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
+from formal.methods.calculus.forms.parts import parts_of, times
+from formal.methods.calculus.forms.polynomials import Ring, atoms, factorised, is_arithmetic, split_constant
+from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, span, total
 from formal.symbolic.series import Stuck
 
 _LARGEST_FACTORIAL = 400
@@ -366,7 +366,7 @@ class Elementary:
                 raise Stuck
             return num(factorial(int(r) - 1))
         steps, r = floor(r), r % 1
-        moved = power(product_of(r + j for j in range(min(steps, 0), max(steps, 0))), 1 if steps > 0 else -1)
+        moved = power(product_of(r + j for j in span(steps)), 1 if steps > 0 else -1)
         if r.denominator % 4 == 2 and r.denominator > 2:
             return moved * self.expand(
                 num(2) ** (1 - 2 * r) * _sqrt(PI) * build("gamma", 2 * r) / build("gamma", r + HALF.data)

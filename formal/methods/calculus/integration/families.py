@@ -6,13 +6,14 @@ from formal.language.build import build, eq, le, lt
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import INF, INT, MINUS_INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, subterms
 from formal.methods.calculus.context import Context, NoValue
+from formal.methods.calculus.forms.partial_fractions import Hump, partial_fractions
+from formal.methods.calculus.forms.parts import Pair, exponential, times
+from formal.methods.calculus.forms.polynomials import coefficients, linear, rank
+from formal.methods.calculus.forms.terms import Product, Terms, natural
+from formal.methods.calculus.integration.mellin import Z, finite_part
+from formal.methods.calculus.integration.pieces import Cut, Piece, pieces
 from formal.methods.calculus.limits import converges
-from formal.methods.calculus.mellin import Z, finite_part
-from formal.methods.calculus.partial_fractions import Hump, partial_fractions
-from formal.methods.calculus.parts import Pair, exponential, times
-from formal.methods.calculus.pieces import Cut, Piece, pieces
-from formal.methods.calculus.polynomials import coefficients, linear, rank
-from formal.methods.calculus.terms import Product, Terms, natural
+from formal.methods.calculus.summation.infinite_sums import sum_to_infinity
 from formal.symbolic.derivative import derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
@@ -251,8 +252,6 @@ def exponential_series(f: Expr, piece: Piece) -> Expr:
 
     Terms of one sign may be integrated so by monotone convergence, and alternating ones by Abel's theorem.
     """
-    from formal.methods.calculus.infinite_sums import sum_to_infinity
-
     context, t, k = piece.context, piece.x, fresh("k", INT)
     algebra, parts = Terms(t, context, piece.steady_sign), []
     for p, wave in algebra.with_waves(transform(f, _through_exponentials)):

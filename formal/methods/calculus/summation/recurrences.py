@@ -11,12 +11,12 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, substitute
 from formal.language.tree import INT, ZERO, Expr, fresh, num, variables
 from formal.methods.calculus.context import Context, Undecided, in_range
-from formal.methods.calculus.gammas import gamma_normal
-from formal.methods.calculus.hypergeometric import Reader, Term, by_shape, collected, written
-from formal.methods.calculus.polynomials import factorised, linear
-from formal.methods.calculus.products import multiply_out
-from formal.methods.calculus.sums import add_up, by_antidifference, is_explicit
-from formal.methods.calculus.telescoping import Telescope, telescope
+from formal.methods.calculus.forms.gammas import gamma_normal
+from formal.methods.calculus.forms.hypergeometric import Reader, Term, by_shape, collected, written
+from formal.methods.calculus.forms.polynomials import factorised, linear
+from formal.methods.calculus.summation.products import multiply_out
+from formal.methods.calculus.summation.sums import add_up, by_antidifference, is_explicit
+from formal.methods.calculus.summation.telescoping import Telescope, telescope
 from formal.symbolic.folding import minus, negative, plus, product, quotient, total
 from formal.symbolic.series import Stuck
 
@@ -91,7 +91,7 @@ def _telescoped(s: Sum, n: Expr, order: int, context: Context) -> tuple[list[Exp
     """Telescopes over the range that the shifted sums share, and adds the few terms that lie outside it."""
     k, sums = s.k, [s.at(n, plus(n, j)) for j in range(order + 1)]
     slopes = [linear(end, n)[0].value for end in (s.low, s.high)]
-    if slopes[0] is None or slopes[1] is None or not all(abs(slope or 0) <= 4 for slope in slopes):
+    if slopes[0] is None or slopes[1] is None or max(abs(slopes[0]), abs(slopes[1])) > 4:
         raise Stuck
     low, high = sums[-1 if slopes[0] > 0 else 0].low, sums[0 if slopes[1] > 0 else -1].high
     _eventually(le(low, high), context)

@@ -6,17 +6,17 @@ from formal.language.build import all_of, build, eq
 from formal.language.definedness import definedness
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, variables
-from formal.methods.calculus import families
-from formal.methods.calculus.antiderivatives import Guesser
 from formal.methods.calculus.context import NoValue, in_range
-from formal.methods.calculus.fundamental import Rule, by_antiderivative, by_plain_antiderivative, piecewise
-from formal.methods.calculus.gammas import gamma_normal
+from formal.methods.calculus.forms.gammas import gamma_normal
+from formal.methods.calculus.forms.polynomials import atoms, coefficients, linear, rank
+from formal.methods.calculus.forms.simplify import size, with_atoms
+from formal.methods.calculus.forms.terms import Terms, natural
+from formal.methods.calculus.integration import families
+from formal.methods.calculus.integration.antiderivatives import Guesser
+from formal.methods.calculus.integration.fundamental import Rule, by_antiderivative, by_plain_antiderivative, piecewise
+from formal.methods.calculus.integration.mellin import mellin
+from formal.methods.calculus.integration.pieces import Cut, Piece, pieces
 from formal.methods.calculus.limits import converges, one_sided
-from formal.methods.calculus.mellin import mellin
-from formal.methods.calculus.pieces import Cut, Piece, pieces
-from formal.methods.calculus.polynomials import atoms, coefficients, linear, rank
-from formal.methods.calculus.simplify import size, with_atoms
-from formal.methods.calculus.terms import Terms, natural
 from formal.symbolic.derivative import NoDerivative, differentiate
 from formal.symbolic.folding import minus, plus, power, product, total
 from formal.symbolic.series import Stuck

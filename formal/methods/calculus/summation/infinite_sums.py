@@ -18,16 +18,16 @@ from formal.language.tree import (
     subterms,
 )
 from formal.methods.calculus.context import Context, NoValue, rule
-from formal.methods.calculus.fourier_series import fourier_series
-from formal.methods.calculus.hypergeometric import POWER, Reader, Term, collected, geometric
+from formal.methods.calculus.forms.hypergeometric import POWER, Reader, Term, collected, geometric
+from formal.methods.calculus.forms.parts import exponential, parts_of, times
+from formal.methods.calculus.forms.polynomials import is_rational_in, linear
+from formal.methods.calculus.forms.terms import Terms
 from formal.methods.calculus.limits import alternates, converges, limit_of, one_sided
-from formal.methods.calculus.parts import exponential, parts_of, times
-from formal.methods.calculus.polynomials import is_rational_in, linear
-from formal.methods.calculus.power_series import by_table
-from formal.methods.calculus.products import multiply_to_infinity
-from formal.methods.calculus.rational_series import rational_series
-from formal.methods.calculus.sums import by_antidifference, is_explicit, with_waves
-from formal.methods.calculus.terms import Terms
+from formal.methods.calculus.summation.fourier_series import fourier_series
+from formal.methods.calculus.summation.power_series import by_table
+from formal.methods.calculus.summation.products import multiply_to_infinity
+from formal.methods.calculus.summation.rational_series import rational_series
+from formal.methods.calculus.summation.sums import by_antidifference, is_explicit, with_waves
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
@@ -164,8 +164,8 @@ def _dirichlet(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """Real powers of a linear function, with or without alternating signs."""
     sign = next((e for e in subterms(body) if e.op == "pow" and e.args[0].value == -1 and k in e.args[1].free), None)
     if sign is not None:
-        slope = linear(sign.args[1], k)[0].value
-        if slope is None or slope % 2 != 1 or sign.args[1].type.kind != "int":
+        step = linear(sign.args[1], k)[0].value
+        if step is None or step % 2 != 1 or sign.args[1].type.kind != "int":
             raise Stuck
         mark, j = fresh("sign"), fresh("j", INT)
         size, other = linear(replace(body, {sign: mark}), mark)

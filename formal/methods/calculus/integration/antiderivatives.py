@@ -9,12 +9,12 @@ from formal.language.build import build
 from formal.language.definedness import evident_sign
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import HALF, ONE, PI, POSITIVE, REAL, ZERO, Expr, fresh, num, subterms
-from formal.methods.calculus.angles import CIRCULAR, commensurate, turned
 from formal.methods.calculus.context import Context
-from formal.methods.calculus.elementary import summands
-from formal.methods.calculus.partial_fractions import Hump, partial_fractions
-from formal.methods.calculus.parts import Pair, over, times
-from formal.methods.calculus.polynomials import (
+from formal.methods.calculus.forms.angles import CIRCULAR, commensurate, turned
+from formal.methods.calculus.forms.elementary import summands
+from formal.methods.calculus.forms.partial_fractions import Hump, partial_fractions
+from formal.methods.calculus.forms.parts import Pair, over, times
+from formal.methods.calculus.forms.polynomials import (
     atoms,
     coefficients,
     factorised,
@@ -24,7 +24,7 @@ from formal.methods.calculus.polynomials import (
     linear,
     rank,
 )
-from formal.methods.calculus.terms import Product, Terms, natural
+from formal.methods.calculus.forms.terms import Product, Terms, natural
 from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck

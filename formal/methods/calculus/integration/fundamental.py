@@ -10,11 +10,11 @@ from formal.language.build import all_of, build, eq
 from formal.language.definedness import definedness
 from formal.language.substitution import substitute, transform
 from formal.language.tree import POSITIVE, Expr, fresh
-from formal.methods.calculus.antiderivatives import Guesser
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import NoValue, Undecided
+from formal.methods.calculus.integration.antiderivatives import Guesser
+from formal.methods.calculus.integration.pieces import Cut, Piece, pieces
 from formal.methods.calculus.limits import converges, one_sided
-from formal.methods.calculus.pieces import Cut, Piece, pieces
 from formal.runtime.clock import remaining, within
 from formal.symbolic.derivative import NoDerivative, differentiate
 from formal.symbolic.folding import minus, product, total

@@ -1,0 +1,1 @@
+"""The shapes in which calculus reads and writes expressions."""

@@ -1,0 +1,1 @@
+"""Definite integrals. `integrals` is the way in."""

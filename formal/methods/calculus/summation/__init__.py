@@ -1,0 +1,1 @@
+"""Sums, series and products. The ways in are `sums`, `infinite_sums`, `products` and `recurrences`."""
