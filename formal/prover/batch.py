@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, Literal
 
 from formal.kernel.result import Outcome, Result
@@ -118,7 +117,7 @@ class _Run:
         self.settings = settings
         self.pool = pool or pool_for(settings)
         self.cache = Cache() if settings.cache else None
-        self.repairs = settings.repair and find_spec("formal.prover.repairs") is not None
+        self.repairs = settings.repair
         self.jobs: dict[object, _Job] = {}
         self.running: dict[_Job, None] = {}
         self.done = 0

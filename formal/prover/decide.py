@@ -167,6 +167,14 @@ class Session:
         inquiry = Inquiry(self, lines)
         _within(share * clock.remaining(), inquiry.run)
         outcome = inquiry.outcome()
+        while outcome.verdict == "refuted" and outcome.line and outcome.line in lines[1:]:
+            # The point that breaks one link of a chain may happen to meet an earlier link that is false too.
+            earlier = Inquiry(self, lines[: lines.index(outcome.line)])
+            _within(0.2, partial(earlier.refute, 0.2, CHEAP, 1, earlier.search.quick))
+            _within(0.15, partial(earlier.refute, 0.15, USUAL, 1, earlier.search.usual))
+            if not earlier.search.refuted:
+                break
+            outcome = earlier.outcome()
         if outcome.verdict == "vacuous":
             outcome = replace(outcome, conflict=_within(0.5, self.conflict) or self.assumptions)
         if len(lines) > 1 and outcome.verdict == "proved" and not inquiry.together:
