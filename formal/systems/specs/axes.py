@@ -1,7 +1,7 @@
 """Symbolic axes: what each factor of a tensor's index stands for. Nothing here knows a number, so it holds for all."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ def summed_out(rest: Axes, summed: Axis) -> Axes:
 
 def in_order(axis: Axis) -> bool:
     """Whether an axis counts tokens of one sequence, from earlier to later."""
-    natural = iter([(axis[0].sequence, part) for part in range(MAX_ATOMS)] if axis else [])
+    natural: Iterator[object] = iter([(axis[0].sequence, part) for part in range(MAX_ATOMS)] if axis else [])
     return all(factor.identity in natural for factor in axis)
 
 
