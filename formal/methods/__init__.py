@@ -164,8 +164,16 @@ METHODS = (
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
     Entry("algebra.order:by_signs", CHEAP, 0.3, _is_order_with(_BULKY)),
+    Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
+    Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
+    Entry(
+        "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
+    ),
+    Entry("logic.smt:prepared", USUAL, 0.5, lambda goal: {"exists", "apply"} <= goal.ops and "rec" not in goal.ops),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
     Entry("algebra.recurrences:by_solving", USUAL, 1.5, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
+    Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
+    Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops and not _is_logical(goal)),
     Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: _has("max_over min_over")(goal)),
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, _orders("matmul norm")),
@@ -178,8 +186,6 @@ METHODS = (
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
-    Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
-    Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
     Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),
@@ -191,10 +197,6 @@ METHODS = (
     Entry("integers.logarithms:by_logarithms", USUAL, 0.5, _has_logarithms),
     Entry("integers.roots:by_roots", USUAL, 1, lambda goal: any("eq" in e.ops or "in" in e.ops for e in goal.facts)),
     Entry("equational.rewriting:complete", USUAL, 0.3, lambda goal: {"forall", "apply", "eq"} <= goal.ops),
-    Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
-    Entry(
-        "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
-    ),
     Entry(
         "logic.smt:term_by_term", USUAL, 0.3, lambda goal: _is_logical(goal) and _has("sum sum_in sum_subsets")(goal)
     ),

@@ -11,6 +11,7 @@ from formal.methods.search import plausible
 from formal.symbolic.smt import elementary
 from formal.symbolic.smt.instances import INSTANCE, Problem, Reason
 from formal.symbolic.smt.polynomial import is_nonlinear, relaxed
+from formal.symbolic.smt.predicates import with_predicates
 from formal.symbolic.smt.solver import Session, check, with_facts
 
 # In Z3's units of work, of which it does about five million a second.
@@ -81,6 +82,15 @@ def _by_default(formulas: Mapping[Expr, Reason], effort: int) -> list[Reason] | 
     return list(formulas.values()) if check(list(formulas), effort, "default").status == "unsat" else None
 
 
+def _by_notions(goal: Goal) -> list[Reason] | None:
+    reasons = givens(goal) | {negate(goal.statement): Reason()}
+    formulas = with_predicates(list(reasons))
+    if formulas is None:
+        return None
+    whole = dict.fromkeys(with_facts(formulas), Reason()) | dict(zip(formulas, reasons.values(), strict=True))
+    return _by_core(whole, _USUAL_EFFORT // 8)
+
+
 def refute(problem: Problem, rounds: int, effort: int) -> list[Reason] | None:
     """The reasons why a problem has no model. Each round adds instances and facts, and asks again."""
     session = Session(effort)
@@ -118,7 +128,8 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
 def prepared(goal: Goal, prove: Prove) -> Proof | None:
     """Z3 with constants for what exists, chosen instances, folds unrolled, and the dearer facts."""
     problem = problem_of(goal)
-    found = refute(problem, 1 if "rec" in goal.statement.ops else 3, _USUAL_EFFORT)
+    found = _by_notions(goal) if {"forall", "exists"} <= goal.ops else None
+    found = found or refute(problem, 1 if "rec" in goal.statement.ops else 3, _USUAL_EFFORT)
     if found is None and not goal.ops.isdisjoint(("forall", "exists")) and "rec" not in goal.ops:
         whole = givens(goal) | {negate(goal.statement): Reason()}
         found = _by_default(dict.fromkeys(with_facts(whole), Reason()) | whole, _USUAL_EFFORT // 5)
