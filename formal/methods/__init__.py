@@ -112,6 +112,10 @@ def _is_about_definiteness(goal: Goal) -> bool:
     return compared or goal.statement.op in ("is_psd", "is_spd")
 
 
+def _is_turned(goal: Goal) -> bool:
+    return any(x.type.refinement in ("orthogonal", "permutation") for x in goal.statement.free)
+
+
 def _is_numeric(goal: Goal) -> bool:
     return goal.statement.op in ("lt", "le", "not") or _is_equation(goal)
 
@@ -170,6 +174,8 @@ METHODS = (
         "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
     ),
     Entry("logic.smt:prepared", USUAL, 0.5, lambda goal: {"exists", "apply"} <= goal.ops and "rec" not in goal.ops),
+    Entry("algebra.blocks:by_blocks", USUAL, 1.5, _has("above beside")),
+    Entry("algebra.permutations:by_reordering", USUAL, 1, lambda goal: _is_equation(goal) and _is_turned(goal)),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
     Entry("algebra.recurrences:by_solving", USUAL, 1.5, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
@@ -216,6 +222,7 @@ METHODS = (
     Entry("transcendental.complex:by_majorants", USUAL, 1, lambda goal: _is_complex(goal) and _shows("lt le")(goal)),
     Entry("transcendental.complex:by_parts", USUAL, 1, _is_complex),
     Entry("transcendental.boxes:few_boxes", USUAL, 0.15, _compares),
+    Entry("polynomial.squaring:by_squaring", USUAL, 0.3, lambda goal: _shows("lt le")(goal) and "sqrt" in goal.ops),
     Entry("polynomial.algebraic:briefly", USUAL, 0.6, _shows("lt le not")),
     Entry("polynomial.tangents:by_tangents", USUAL, 0.3, _shows("lt le")),
     Entry("transcendental.descent:briefly", USUAL, 0.6, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),

@@ -6,8 +6,9 @@ from functools import cache, lru_cache
 from itertools import takewhile
 
 from formal.kernel.certificates.primitives import READABLE, folded
-from formal.kernel.evidence import Prove
+from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
+from formal.kernel.theorem import accept
 from formal.language.build import all_of, any_of, build, eq, le, lt, ne, negate, rebuild
 from formal.language.definedness import evident_sign, type_facts
 from formal.language.substitution import canonical, replace, transform
@@ -41,7 +42,9 @@ def real_argument(goal: Goal, prove: Prove) -> Argument:
             return folded(rebuild(e, map(read, e.args)))
         return names.setdefault(canonical(e), fresh("u", e.type.base))
 
-    statement, facts = read(goal.statement), [read(fact) for fact in goal.facts]
+    # That a power of a negative number has a whole exponent is of no use here.
+    wanted = [fact for fact in goal.facts if "floor" not in fact.ops or "floor" in goal.statement.ops]
+    statement, facts = read(goal.statement), [read(fact) for fact in wanted]
     terms = {name: term for term, name in names.items() if name.type.is_real}
     quantified = "forall" in goal.ops or "entry" in goal.ops
     argument = Argument(goal, prove)
@@ -64,6 +67,11 @@ def real_argument(goal: Goal, prove: Prove) -> Argument:
         if x in terms:
             argument.step("write", eq(x, terms[x]))
     return argument
+
+
+def nested(argument: Argument, goal: Goal, proof: Proof | None) -> bool:
+    """Makes a subgoal that the method proved by its own means the next step, so that a report shows it indented."""
+    return argument.uses(proof and accept(goal, proof, argument.prove.textbook))
 
 
 def untyped(e: Expr) -> Expr:
@@ -120,6 +128,10 @@ def by_signs(formula: Expr, true: bool = True) -> Expr:
         return by_signs(all_of(build(op, left.body, right), build(op, folded(-right), left.body)))
     if right.op == "abs":
         return by_signs(any_of(build(op, left, right.body), build(op, right.body, folded(-left))))
+    if left.op in ("min", "max"):
+        return by_signs((all_of if left.op == "max" else any_of)(*(build(op, u, right) for u in left.args)))
+    if right.op in ("min", "max"):
+        return by_signs((all_of if right.op == "min" else any_of)(*(build(op, left, u) for u in right.args)))
     piece = outermost_piece(formula)
     if piece is None:
         return lt(left, folded(right + 1)) if op == "le" and left.type.kind == right.type.kind == "int" else formula

@@ -11,7 +11,7 @@ from formal.language.definedness import definedness
 from formal.language.reader import read_text
 from formal.language.tree import ONE
 from formal.methods import CHEAP
-from formal.methods.polynomial import algebraic, squares, tangents
+from formal.methods.polynomial import algebraic, squares, squaring, tangents
 from formal.prover.decide import goal_of
 from formal.prover.schedule import Prover
 from formal.runtime import clock
@@ -96,7 +96,16 @@ SQUARES = [
     ("x^4 * y^2 + x^2 * y^4 + 1 >= 3 * x^2 * y^2", "x^4 * y^2 + x^2 * y^4 + 1 > 3 * x^2 * y^2"),
     ("x^2 / a + y^2 / b >= (x + y)^2 / (a + b)", "x^2 / s + y^2 / t >= (x + y)^2 / (s + t)"),
 ]
+SQUARING = [
+    (
+        "sqrt((x + s)^2 + (y + t)^2) <= sqrt(x^2 + y^2) + sqrt(s^2 + t^2)",
+        "sqrt((x + s)^2 + (y + t)^2) < sqrt(x^2 + y^2) + sqrt(s^2 + t^2)",
+    ),
+    ("sqrt(a^2 + b^2) <= a + b", "x * y >= 0 |- sqrt(x^2 + y^2) <= x + y"),
+    ("x <= sqrt(x^2 + y^2)", "x * sqrt(x^2 + y^2) >= y * x"),
+]
 PAIRS = [
+    *((squaring.by_squaring, *pair) for pair in SQUARING),
     *((algebraic.at_length, *pair) for pair in ALGEBRAIC),
     *((algebraic.by_bounds, *pair) for pair in BOUNDED),
     *((tangents.by_tangents, *pair) for pair in TANGENTS),
@@ -106,7 +115,8 @@ PAIRS = [
 
 @pytest.mark.parametrize(("method", "true", "false"), PAIRS, ids=[true for _, true, _ in PAIRS])
 def test_proves_the_true_and_not_its_twin(method, true, false, monkeypatch):
-    monkeypatch.setattr(squares, "plausible", lambda _: True)
+    for module in (squares, squaring):
+        monkeypatch.setattr(module, "plausible", lambda _: True)
     assert attempt(method, true)
     assert attempt(method, false, seconds=0.25) is None
 

@@ -65,10 +65,7 @@ def _prove(goal: Goal, prove: Prove, finish: Finish) -> Proof | None:
             return None
         if proof:
             argument.include(proof)
-            kinds = {type(certificate) for certificate in proof.certificates}
-            return argument.proof(
-                "cell decomposition" if Cells in kinds else "difference substitution" if kinds else "cases"
-            )
+            return argument.proof(proof.method)
     return None
 
 

@@ -5,6 +5,7 @@ from fractions import Fraction
 from math import lcm
 from typing import NamedTuple
 
+from formal.kernel.certificates.cells import Cells
 from formal.kernel.certificates.primitives import number, primitive
 from formal.kernel.certificates.radicals import is_homogeneous, is_radical, plainly_positive
 from formal.kernel.evidence import Proof, Prove, Step
@@ -14,7 +15,7 @@ from formal.language.substitution import replace
 from formal.language.tree import ONE, Expr, fresh, subterms
 from formal.methods.argument import Argument
 from formal.methods.polynomial.problems import Constraint, Problem, by_degree, expression, has_interior, is_radial
-from formal.methods.real_goals import cases, outermost_piece
+from formal.methods.real_goals import cases, nested, outermost_piece
 from formal.symbolic import folding
 
 _MOST_SIGNS = 4  # of variables that may be negative
@@ -40,13 +41,13 @@ class Reduction:
     def solve(self, problem: Problem) -> Proof | None:
         problem = self.pruned(problem)
         argument = Argument(problem.goal, self.prove)
-        return argument.proof("") if self.reduce(problem, argument) else None
+        return argument.proof(method_of(argument)) if self.reduce(problem, argument) else None
 
     def case(self, problem: Problem, argument: Argument, step: Step) -> bool:
         argument.steps.append(step)
         if argument.uses(self.prove.quickly(problem.goal.assuming(definedness(problem.statement)))):
             return True
-        return _included(argument, self.solve(problem))
+        return nested(argument, problem.goal, self.solve(problem))
 
     def pruned(self, problem: Problem) -> Problem:
         """Without the inequalities that follow from the other constraints, such as most that keep radicals defined."""
@@ -128,6 +129,11 @@ class Reduction:
             *(Constraint("lt", x) for x in problem.variables),
         ]
         return _included(argument, self.finish(problem.where(*strict, without=[*weak, *signs])))
+
+
+def method_of(argument: Argument) -> str:
+    kinds = {type(certificate) for certificate in argument.certificates}
+    return "cell decomposition" if Cells in kinds else "difference substitution" if kinds else "cases and substitution"
 
 
 def _included(argument: Argument, proof: Proof | None) -> bool:

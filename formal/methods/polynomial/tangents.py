@@ -19,7 +19,7 @@ from formal.language.build import all_of, build, le, lt
 from formal.language.substitution import substitute
 from formal.language.tree import ZERO, Expr, variables
 from formal.methods.argument import Argument
-from formal.methods.real_goals import real_argument, summands
+from formal.methods.real_goals import nested, real_argument, summands
 from formal.methods.transcendental.line import closed_forms, on_line
 from formal.symbolic import folding
 from formal.symbolic.derivative import derivative
@@ -98,18 +98,18 @@ def _touching(argument: Argument, f: Separated, g: Separated, fact: Expr, centre
             return False
     except Undecided:
         return False
-    proofs = []
+    parts = []
     for x in names:
         own = [other for other in argument.goal.facts if other.free == {x}]
-        # With the other variables at 0, the constraint gives the likely upper bound of this one.
+        # The likely upper bounds of this variable, which it has when the others are 0.
         reach = folding.product(len(names), centre)
         own += [bound for bound in (le(x, reach), le(x**2, folding.product(reach, centre))) if argument.holds(bound)]
         part = Argument(Goal(le(_tidy(substitute(h[x], {x: centre})), h[x]), tuple(own)), argument.prove)
         if not on_line(part, 400):
             return False
-        proofs.append(part.proof(""))
-    for proof in proofs:
-        argument.include(proof)
+        parts.append(part)
+    for part in parts:
+        nested(argument, part.goal, part.proof("Taylor models"))
     argument.step(f"add these, and {multiplier} times the constraint", argument.goal.statement)
     return True
 

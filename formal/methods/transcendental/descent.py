@@ -18,12 +18,12 @@ from formal.language.tree import ONE, ZERO, Expr, conjuncts, fresh, subterms, va
 from formal.methods.argument import Argument
 from formal.methods.polynomial import algebraic
 from formal.methods.polynomial.problems import is_algebraic
-from formal.methods.real_goals import cases, known_of, outermost_piece, real_argument, untyped
+from formal.methods.real_goals import cases, known_of, nested, outermost_piece, real_argument, untyped
 from formal.methods.transcendental.line import on_line
 from formal.methods.transcendental.regions import Region
 from formal.symbolic import folding
 from formal.symbolic.algebra.forms import Atom, Form, Stuck, term
-from formal.symbolic.algebra.spelling import spell
+from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.vanishing import vanishes
 from formal.symbolic.derivative import NoDerivative, differentiate
 
@@ -43,6 +43,8 @@ def _descend(goal: Goal, prove: Prove, depths: tuple[int, ...]) -> Proof | None:
     argument = real_argument(goal, prove)
     statement = untyped(argument.goal.statement)
     if statement.op not in ("lt", "le") or is_algebraic(statement) or not 0 < len(statement.free) <= 8:
+        return None
+    if "gamma" in statement.ops:  # its derivative has no formula
         return None
     f = folding.minus(*statement.args[::-1])
     facts = Goal(statement).assuming(*map(untyped, argument.goal.facts), definedness(statement)).facts
@@ -75,7 +77,7 @@ class _Sign:
             for move in self.moves():
                 if move:
                     move.conditions.update(self.region.sides.conditions)
-                    return move.proof("")
+                    return move.proof("monotonicity")
         except (Stuck, NoDerivative):
             return None
         return None
@@ -95,7 +97,7 @@ class _Sign:
         algebra = self.region.algebra
         form = algebra.normal(self.f)
         if not form or (self.region.samples.sign(self.f) == 0 and vanishes(algebra, form)):
-            yield None if self.strict else self.noted(self.start(), "which simplifies to", eq(self.f, 0))
+            yield None if self.strict else self.noted(self.start(), "this simplifies to", ZERO)
             return
         if bases := [atom.expr.args[0] for atom in form.atoms if atom.kind == "other" and atom.expr.op == "pow"]:
             yield self.directly() or self.by_base(bases[0])
@@ -116,10 +118,8 @@ class _Sign:
         self, argument: Argument, f: Expr, region: Region | None = None, strict: bool | None = None, cost: int = 0
     ) -> bool:
         strict = self.strict if strict is None else strict
-        proof = _Sign(f, strict, region or self.region, self.depth - cost, self.hints).proof()
-        if proof:
-            argument.include(proof)
-        return proof is not None
+        inner = _Sign(f, strict, region or self.region, self.depth - cost, self.hints)
+        return nested(argument, inner.start().goal, inner.proof())
 
     # Ends of the descent
 
@@ -160,7 +160,6 @@ class _Sign:
         if not proof:
             return None
         argument = self.start()
-        argument.step("to show", self.statement)
         if names:
             argument.step("write", all_of(*(eq(u, atom.expr) for atom, u in names.items())))
         argument.include(proof)
@@ -232,8 +231,7 @@ class _Sign:
 
     def by_factors(self, c: Fraction, powers: dict[Atom, Fraction | int]) -> Argument | None:
         region, argument = self.region, self.start()
-        product = folding.product_of([c, *(folding.power(atom.expr, k) for atom, k in powers.items())])
-        argument.step("factor", eq(self.f, product))
+        argument.step("in factors, this is", spell_term(tuple(powers.items()), c))
         unclear = {atom: k for atom, k in powers.items() if region.algebra.evident(atom) != 1}
         odd = [atom.expr for atom, k in unclear.items() if k.denominator == 1 and k % 2]
         even = [atom.expr for atom, k in unclear.items() if k > 0 and atom.expr not in odd]
@@ -250,11 +248,9 @@ class _Sign:
             return argument if all(shown) else None
         if None in signs or 0 in signs or (c > 0) == (signs.count(-1) % 2 == 1):
             return None
-        return (
-            argument
-            if all(self.shows(argument, folding.product(s or 0, g)) for g, s in zip(odd, signs, strict=True))
-            else None
-        )
+        wanted = [folding.product(sign or 0, g) for g, sign in zip(odd, signs, strict=True)]
+        plain = [g for g in wanted if is_algebraic(g) and region.holds(build(self.statement.op, 0, g))]
+        return argument if all(self.shows(argument, g) for g in wanted if g not in plain) else None
 
     def by_logarithms(self, form: Form) -> Argument | None:
         """One product of powers against another."""
@@ -294,7 +290,9 @@ class _Sign:
             found += [(*anchor, f, divisor) for x in variables(f) for anchor in self.anchors(f, x)]
         for _, x, start, f, divisor in sorted(found, key=lambda choice: choice[0])[:_MOST_ANCHORS]:
             argument = self.start()
-            if divisor is ONE or self.shows(argument, divisor, strict=True, cost=1):
+            if divisor is not ONE:
+                argument.step("divide by the positive", divisor)
+            if self.region.holds(lt(0, divisor)) or self.shows(argument, divisor, strict=True, cost=1):
                 yield argument if self.from_anchor(argument, f, x, start) else None
 
     def divisors(self, form: Form) -> list[Expr]:
@@ -333,7 +331,7 @@ class _Sign:
         if not region.holds(all_of(definedness(start), definedness(least), bases, substitute(bases, {x: start}))):
             return False
         steep = self.strict and region.samples.sign(least) == 0
-        argument.step(f"at {x} = {start} it is enough that", (lt if self.strict and not steep else le)(0, least))
+        argument.step("start from", eq(x, start))
         if (steep and not region.holds(ne(x, start))) or not self.shows(
             argument, least, None, self.strict and not steep, 1
         ):
@@ -343,13 +341,10 @@ class _Sign:
             if region.holds(le(*beyond.args[::-1])):
                 continue
             segment = self.segment(x, start, beyond)
-            argument.step(
-                f"where {beyond}, the derivative in {x} must have the sign given by",
-                (lt if steep else le)(0, side * slope if side < 0 else slope),
-            )
             if not segment.holds(all_of(definedness(f), smooth)):
                 return False
-            if not inner.shows(argument, folding.product(side, slope), segment, cost=1):
+            argument.step(f"it must {'rise' if side > 0 else 'fall'} with {x} where", beyond)
+            if not inner.shows(argument, spell(segment.algebra.normal(slope) * side), segment, cost=1):
                 return False
             argument.conditions.update(segment.sides.conditions)
         argument.step("so, by the mean value theorem", self.statement)
