@@ -9,6 +9,7 @@ from formal.language.sizes import size
 from formal.language.substitution import instantiate, rename
 from formal.language.tree import ONE, Expr, subterms
 from formal.methods.algebra.definite import Closure
+from formal.methods.algebra.setting import ask
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Form
@@ -56,15 +57,15 @@ class Bounds:
         """A sum of terms that are not negative is at least each of them."""
         for whole in dict.fromkeys((*self._of("sum", "sum_in", "prod"), *extra)):
             e = rename(whole)
-            if not e.type.is_real or not self.argument.holds(le(0, e.body), scope(e)):
+            if not e.type.is_real or not ask(self.argument, le(0, e.body), scope(e)):
                 continue
-            nonempty = e.op == "prod" or (e.op == "sum" and self.argument.holds(le(*e.args[:2])))
-            strict = nonempty and self.argument.holds(lt(0, e.body), scope(e))
+            nonempty = e.op == "prod" or (e.op == "sum" and ask(self.argument, le(*e.args[:2])))
+            strict = nonempty and ask(self.argument, lt(0, e.body), scope(e))
             yield "each term is positive" if strict else "no term is negative", lt(0, whole) if strict else le(0, whole)
             for k in self.argument.goal.variables if e.op != "prod" else ():
                 if k.type.base == e.bound[0].type and k not in whole.free:
                     member = between(e.args[0], k, e.args[1]) if e.op == "sum" else build("in", k, e.args[0])
-                    if self.argument.holds(member):
+                    if ask(self.argument, member):
                         self.look_at(instantiate(e, k))
                         yield (
                             "a sum of terms that are not negative is at least each",
@@ -140,7 +141,7 @@ class Bounds:
                 if (
                     middle
                     and a != b
-                    and all(self.argument.holds(le(0, spell(it)), between(1, i, high)) for it in (a, b))
+                    and all(ask(self.argument, le(0, spell(it)), between(1, i, high)) for it in (a, b))
                 ):
                     both, first, second = (build("sum", 1, high, spell(it), bound=(i,)) for it in (middle, a, b))
                     yield "the Cauchy–Schwarz inequality", le(both**2, first * second)
@@ -162,7 +163,7 @@ class Bounds:
                 domain = lt(0, x) if value.op != "exp" and value.op != "abs" and not _is_even_power(value) else None
                 total = build("sum", 1, high, weight, bound=(i,))
                 needed = (le(0, weight), *([domain] if domain else []))
-                if all(self.argument.holds(it, region) for it in needed) and self.argument.holds(lt(0, total)):
+                if all(ask(self.argument, it, region) for it in needed) and ask(self.argument, lt(0, total)):
                     mean = build("sum", 1, high, weight * x, bound=(i,)) / total
                     sides = total * rebuild(value, (mean, *value.args[1:])), atom.expr
                     yield "Jensen's inequality", le(*(sides if curve > 0 else sides[::-1]))

@@ -8,7 +8,7 @@ from formal.language.build import all_of, array, between, build, entry, eq, ite,
 from formal.language.definedness import definedness
 from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import INT, ONE, Expr, fresh
-from formal.methods.algebra.setting import algebra_for, bounded
+from formal.methods.algebra.setting import WHOLE, algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Form, Stuck, collect
@@ -73,9 +73,11 @@ def by_index(argument: Argument, e: Expr) -> Expr:
 
 
 def _read_off(argument: Argument, op: str, change: Expr, h: Expr) -> Expr:
-    with suppress(Stuck):
-        words = algebra_for(Words, argument, change)
-        return dual(words, words.normal(change), h).spelt() if op == "grad" else linear_map(words, change, h)
+    # Multiplying out what is written entry by entry would hide why its roots and quotients are defined.
+    if "array" not in change.ops or not change.ops.isdisjoint(WHOLE):
+        with suppress(Stuck):
+            words = algebra_for(Words, argument, change)
+            return dual(words, words.normal(change), h).spelt() if op == "grad" else linear_map(words, change, h)
 
     def along(i: Expr, j: Expr) -> Expr:
         unit = array(
@@ -84,8 +86,8 @@ def _read_off(argument: Argument, op: str, change: Expr, h: Expr) -> Expr:
         return substitute(change, {h: unit})
 
     if op == "grad":
-        return by_index(argument, array(h.rows, h.columns, along))
-    return by_index(argument, array(change.rows, h.rows, lambda i, j: entry(along(j, ONE), i)))
+        return array(h.rows, h.columns, along)
+    return array(change.rows, h.rows, lambda i, j: entry(along(j, ONE), i))
 
 
 @bounded

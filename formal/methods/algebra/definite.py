@@ -8,7 +8,7 @@ from formal.language.build import add_all, array_type, between, build, entry, eq
 from formal.language.definedness import has, scope
 from formal.language.substitution import canonical, rename
 from formal.language.tree import INT, Expr, fresh
-from formal.methods.algebra.setting import algebra_for, bounded, substituted
+from formal.methods.algebra.setting import algebra_for, ask, bounded, substituted
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.forms import Stuck
 from formal.symbolic.algebra.letters import Matrix
@@ -31,7 +31,7 @@ class Closure:
         self.where: tuple[Expr, ...] = ()
 
     def holds(self, condition: Expr) -> bool:
-        return self.argument.holds(condition, *self.where)
+        return ask(self.argument, condition, *self.where)
 
     def _assumed(self, op: str, e: Expr) -> bool:
         facts = (*self.argument.goal.facts, *self.where)

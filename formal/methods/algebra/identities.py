@@ -44,9 +44,9 @@ def _by_words(argument: Argument, thorough: bool, splits: dict[Expr, None]) -> P
     """A proof, or else what is left to show."""
     statement = argument.goal.statement
     words = algebra_for(Words, argument, statement)
-    rounds = iter(_ROUNDS_OF_COMPLETION if thorough else _ROUNDS_OF_COMPLETION[:1])
+    rounds = [*(_ROUNDS_OF_COMPLETION if thorough else _ROUNDS_OF_COMPLETION[:1])]
+    first = True
     while True:
-        rules = len(words.identities.rules)
         if statement.args[0].type.is_array:
             matrices = [words.matrix(side) for side in statement.args]
             gap = matrices[0] - matrices[1]
@@ -59,9 +59,10 @@ def _by_words(argument: Argument, thorough: bool, splits: dict[Expr, None]) -> P
             _show_forms(argument, words, forms)
             return argument.proof("matrix normal form")
         # Forms that were found before the last rule was known are found again.
-        if not words.complete(next(rounds, 0)) and rules == len(words.identities.rules):
+        if not (rounds and words.identities.rules and (words.complete(rounds.pop(0)) or first)):
             splits.update(words.splits)
             return eq(rest(), zero_like(statement.args[0].type))
+        first = False
 
 
 def entry_goals(goal: Goal) -> list[Goal]:

@@ -9,6 +9,7 @@ from formal.language import operations
 from formal.language.build import build, rebuild
 from formal.language.definedness import definedness, type_facts
 from formal.language.tree import INT, NONNEG, POSITIVE, REAL, TRUE, Expr, conjuncts, fresh, subterms
+from formal.methods.algebra import setting
 from formal.methods.algebra.bounds import Bound, Bounds, inner
 from formal.methods.algebra.setting import algebra_for, bounded, kinds_for, related, substituted
 from formal.methods.argument import Argument
@@ -77,7 +78,7 @@ class Abstraction:
     def each(self, bounds: Iterable[Bound], argument: Argument) -> Iterator[tuple[str, Expr, Expr]]:
         for rule, bound in bounds:
             with suppress(Stuck):
-                if argument.holds(definedness(bound)):
+                if setting.ask(argument, definedness(bound)):
                     yield rule, bound, self.formula(bound)
 
 
@@ -192,14 +193,18 @@ def _order(goal: Goal, prove: Prove, depth: int) -> Proof | None:
             algebra = algebra_for(kind, argument, everything)
             if _evidently(argument, algebra):
                 return argument.proof("signs")
-            if (depth < 2 or kind is Words) and (proof := _by_abstraction(argument, algebra, depth)):
+            if (
+                (depth < 2 or kind is Words)
+                and setting.depth() < 2
+                and (proof := _by_abstraction(argument, algebra, depth))
+            ):
                 return proof
     return None
 
 
 @bounded
 def by_signs(goal: Goal, prove: Prove) -> Proof | None:
-    return _order(goal, prove, 0)
+    return None if setting.depth() and is_plain(goal.statement) else _order(goal, prove, 0)
 
 
 @bounded

@@ -13,7 +13,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import apply, array, build, entry, eq, le, over, zero_like
 from formal.language.definedness import definedness
 from formal.language.sizes import size
-from formal.language.substitution import canonical, replace, substitute, transform, unroll
+from formal.language.substitution import canonical, instantiate, replace, substitute, transform, unroll
 from formal.language.tree import ONE, Expr, fresh, num, subterms
 from formal.methods.algebra.calculus import linear_map
 from formal.methods.algebra.setting import algebra_for, bounded
@@ -27,6 +27,9 @@ from formal.symbolic.algebra.words import Words
 
 # (first, last, y): what the steps from first to last make of y, if nothing is added on the way.
 Carry = Callable[[Expr, Expr, Expr], Expr]
+
+
+_PRODUCTS = ("prod", "matpow", "expm", "diag")
 
 
 def _at(e: Expr, t: Expr) -> Callable[[Expr], Expr]:
@@ -47,6 +50,10 @@ def _carries(argument: Argument, step: Expr, y: Expr, t: Expr) -> Iterator[Carry
         if set(image.terms) <= {(letter,)}:
             factor = spell(image.terms.get((letter,), Form.of(0)))
             yield lambda first, last, it: over("prod", first, last, _at(factor, t)) * it
+        elif argument.goal.statement.free and not any(
+            it.type.is_array and it.op in _PRODUCTS for it in subterms(argument.goal.statement)
+        ):
+            pass  # products of matrices would have nothing to cancel against, and induction does better
         elif not y.type.is_vector and all(word[:1] == (letter,) for word in image.terms):
             right = Matrix((y.columns, y.columns), {word[1:]: c for word, c in image}).spelt()
             yield lambda first, last, it: it * over("prod", first, last, _at(right, t))
@@ -108,27 +115,34 @@ def _is_linear(carry: Carry, y: Expr, t: Expr) -> bool:
     return y not in carry(t, t, fresh("z", y.type)).free
 
 
+def _put_in(e: Expr, rec: Expr, function: Expr) -> Expr:
+    def rule(node: Expr) -> Expr:
+        called = node.op == "apply" and node.args[0].op == "rec" and canonical(node.args[0]) is canonical(rec)
+        return instantiate(function, node.args[1]) if called else node
+
+    return transform(e, rule)
+
+
+def solved(argument: Argument, e: Expr) -> Expr:
+    """`e` with each linear recurrence in closed form."""
+    tried, variables = set(), e.free
+    while waiting := [
+        it for it in subterms(e) if it.op == "rec" and canonical(it) not in tried and it.free <= variables
+    ]:
+        tried.add(canonical(waiting[0]))
+        with suppress(Stuck):
+            if function := _solution(argument, waiting[0]):
+                argument.step(
+                    "the recurrence is linear, so by induction", eq(apply(waiting[0], *function.bound), function.body)
+                )
+                e = _put_in(e, waiting[0], function)
+    return e
+
+
 @bounded
 def by_solving(goal: Goal, prove: Prove) -> Proof | None:
     argument = Argument(goal, prove)
-    statement, tried = goal.statement, set()
-    while waiting := [
-        it
-        for it in subterms(statement)
-        if it.op == "rec" and canonical(it) not in tried and it.free <= {*goal.variables}
-    ]:
-        rec = waiting[0]
-        tried.add(canonical(rec))
-        with suppress(Stuck):
-            if function := _solution(argument, rec):
-                (t,) = function.bound
-                argument.step("the recurrence is linear, so by induction", eq(apply(rec, t), function.body))
-
-                def solved(e: Expr, rec: Expr = rec, function: Expr = function) -> Expr:
-                    called = e.op == "apply" and e.args[0].op == "rec" and canonical(e.args[0]) is canonical(rec)
-                    return substitute(function.body, {function.bound[0]: e.args[1]}) if called else e
-
-                statement = transform(statement, solved)
+    statement = solved(argument, goal.statement)
     if statement is goal.statement:
         return None
     return argument.proof("linear recurrence") if argument.uses(prove(changed(goal, statement=statement))) else None

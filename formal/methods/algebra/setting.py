@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace as changed
-from functools import wraps
+from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
 from formal.kernel.goal import Goal
@@ -13,6 +13,7 @@ from formal.language.definedness import has, type_facts
 from formal.language.substitution import canonical, replace, transform
 from formal.language.tree import Expr, conjuncts, subterms
 from formal.methods.argument import Argument
+from formal.symbolic import linear
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Stuck
 from formal.symbolic.algebra.sums import with_tidy_indices
@@ -42,17 +43,20 @@ def bounded(method: Callable[P, T | None]) -> Callable[P, T | None]:
     return limited
 
 
-def _oracle(argument: Argument) -> Callable[..., bool]:
-    def holds(condition: Expr, *where: Expr) -> bool:
-        global _depth
-        before = _depth
-        try:
-            _depth += 1
-            return argument.holds(condition, *where)
-        finally:
-            _depth = before
+def depth() -> int:
+    """How many normal forms are waiting for the answer to the present question."""
+    return _depth
 
-    return holds
+
+def ask(argument: Argument, condition: Expr, *where: Expr) -> bool:
+    """`argument.holds`, for a guess that may well be false and is not worth much time."""
+    global _depth
+    before = _depth
+    try:
+        _depth += 1
+        return argument.holds(condition, *where)
+    finally:
+        _depth = before
 
 
 def related(goal: Goal, e: Expr) -> list[Expr]:
@@ -74,6 +78,14 @@ def _equations(goal: Goal, e: Expr, kind: type) -> Iterator[Expr]:
             yield eq(fact.body.T, fact.body)
         elif fact.op in ("eq", "forall"):
             yield fact
+        elif (bound := fact.body if fact.op == "not" else fact).op in ("lt", "le") and all(
+            it.type.kind == "int" for it in bound.args
+        ):
+            # An integer that is bounded from both sides may have one value left.
+            low, high = bound.args if bound is fact else bound.args[::-1]
+            tight = eq(low + 1 if (bound.op == "lt") == (bound is fact) else low, high)
+            if fact.depth < 6 and linear.follows(goal.facts, tight):
+                yield tight
     for x in (
         it
         for it in subterms(e, *facts)
@@ -87,7 +99,7 @@ def _equations(goal: Goal, e: Expr, kind: type) -> Iterator[Expr]:
 
 def algebra_for(kind: type[Algebra], argument: Argument, e: Expr) -> Algebra:
     """A normal form in which the equations among the facts that bear on `e` are rules."""
-    algebra = kind(argument.goal.facts, _oracle(argument))
+    algebra = kind(argument.goal.facts, partial(ask, argument))
     # Rules for variables come first, as they change the atoms of which the other facts speak.
     for fact in sorted(
         _equations(argument.goal, e, kind),

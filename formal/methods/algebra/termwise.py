@@ -73,7 +73,9 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
         flag = term(1, dict.fromkeys(flags, 1))
         lower = flag * lower + (body - flag * inside)
         whole = build("sum", 1, high, spell(lower), bound=(i,))
-        if any(atom.kind == "log" for atom in lower.atoms) or not argument.holds(definedness(spell(body)), region):
+        if any(
+            atom.kind == "log" or (atom.kind == "exp" and "log" in atom.expr.ops) for atom in lower.atoms
+        ) or not argument.holds(definedness(spell(body)), region):
             return False
         attempt = Argument(argument.goal, argument.prove)
         attempt.step("by log(u) <= u - 1, each term is at least", spell(lower))

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import lru_cache
 from math import ceil, floor
 from typing import Any, Protocol
 
 from formal.language.build import build, eq, ite, le, lt, ne, negate
 from formal.language.definedness import evident_sign
-from formal.language.sizes import size
 from formal.language.tree import IMAGINARY, TRUE, Expr, num
 from formal.symbolic import linear
 from formal.symbolic.algebra.forms import (
@@ -37,11 +37,25 @@ class Oracle(Protocol):
         """Whether the condition is surely defined and true, given the facts and `where`."""
 
 
+@lru_cache(maxsize=16384)
+def bearing_on(where: tuple[Expr, ...], variables: frozenset[Expr]) -> tuple[Expr, ...]:
+    """The conditions, less the ranges of indices that have nothing to do with these variables."""
+    kept, wanted = [], set(variables)
+    for condition in reversed(where):
+        ends = condition.args if condition.op == "and" and len(condition.args) == 2 else ()
+        is_range = ends and ends[0].op == ends[1].op == "le" and ends[0].args[1] is ends[1].args[0]
+        if not (is_range and ends[0].args[1].op == "var" and ends[0].args[1] not in wanted):
+            kept.append(condition)
+            wanted.update(condition.free)
+    return tuple(reversed(kept))
+
+
 class Field:
     """Forms over one table of atoms, and under one set of facts."""
 
     def __init__(self, facts: tuple[Expr, ...], oracle: Oracle) -> None:
         self.facts, self.oracle = facts, oracle
+        self._integer_facts = tuple(fact for fact in facts if fact.op in ("lt", "le", "eq", "not") and fact.depth < 8)
         self.where: tuple[Expr, ...] = ()  # the ranges and conditions around the subterm at hand
         self.guarded = False  # whether the subterm at hand might never be read, and so need not be defined
         self.splits: dict[Expr, None] = {}  # conditions that would have helped, had they been known either way
@@ -62,22 +76,16 @@ class Field:
 
     def ordered(self, low: Expr, high: Expr) -> bool:
         """Whether one integer is at most another, by linear arithmetic alone."""
-        gap = size(high - low).value
-        return gap >= 0 if gap is not None else self.linearly(le(low, high))
+        return linear.ordered((*self._integer_facts, *bearing_on(self.where, low.free | high.free)), low, high)
 
     def linearly(self, condition: Expr) -> bool:
-        return linear.follows((*self.facts, *self.where), condition)
+        return linear.follows((*self._integer_facts, *bearing_on(self.where, condition.free)), condition)
 
     def holds(self, condition: Expr) -> bool:
         if condition is TRUE or condition in self.facts or condition in self.where:
             return True
-        # Ranges of other indices could only slow the oracle down.
-        where, wanted = [], set(condition.free)
-        for fact in reversed(self.where):
-            if not wanted.isdisjoint(fact.free):
-                where.insert(0, fact)
-                wanted.update(variable for variable in fact.free if variable.type.refinement != "dim")
-        key = (condition, tuple(where))
+        where = bearing_on(self.where, condition.free)
+        key = (condition, where)
         if key not in self._answers:
             self._answers[key] = self.oracle(condition, *where)
         return self._answers[key]
@@ -175,7 +183,10 @@ class Field:
         """`form` over one denominator, in lowest terms."""
         if len(form) < 2 or not any(k < 0 and atom.wrap is not None for monomial, _ in form for atom, k in monomial):
             return form
-        return term(*self.factors(form))
+        try:
+            return term(*self.factors(form))
+        except Stuck:
+            return form
 
     def inverse(self, form: Form) -> Form:
         return self.by_cases(form, self._inverse)

@@ -10,7 +10,7 @@ from formal.language.definedness import member
 from formal.language.sizes import size
 from formal.language.substitution import canonical, substitute
 from formal.language.tree import HALF, PI, TRUE, ZERO, Expr, conjuncts, num, subterms
-from formal.symbolic.algebra.field import Field, Oracle, is_integral
+from formal.symbolic.algebra.field import Field, Oracle, bearing_on, is_integral
 from formal.symbolic.algebra.forms import (
     INDICATORS,
     ONE_FORM,
@@ -46,7 +46,7 @@ class Scalars(Field):
     def normal(self, e: Expr) -> Form:
         if e.op == "num":
             return Form.of(e.data)
-        key = (e, self.where, self.guarded) if e.args else (e, (), False)
+        key = (e, bearing_on(self.where, e.free), self.guarded) if e.args else (e, (), False)
         if key not in self._forms:
             rule = getattr(self, f"_of_{e.op}", None)
             analytic = e.op in self._REAL_ONLY and (e.type.kind == "complex" or e.args[0].type.kind == "complex")

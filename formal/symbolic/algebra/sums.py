@@ -13,7 +13,7 @@ from itertools import product as choices
 from math import comb, factorial, prod
 from typing import NamedTuple
 
-from formal.language.build import between, build, le, rebuild
+from formal.language.build import between, build, le, negate, rebuild
 from formal.language.definedness import definedness, scope
 from formal.language.sizes import polynomial, size
 from formal.language.substitution import canonical, instantiate, rename, substitute, transform
@@ -61,6 +61,10 @@ def solved(gap: Expr, i: Expr) -> tuple[int, Expr] | None:
     sign = polynomial(gap).get((i,), 0)
     root = size(i - sign * gap)
     return (sign, root) if abs(sign) == 1 and i not in root.free else None
+
+
+def _root(indicator: Atom, i: Expr) -> tuple[int, Expr] | None:
+    return solved(indicator.data.args[1] - indicator.data.args[0], i)
 
 
 def _level(index: Expr) -> int:
@@ -121,6 +125,11 @@ class Sums(Scalars):
 
     def summed(self, form: Form, i: Expr, low: Expr, high: Expr) -> Form:
         """The sum of a form that is valid for `i` in this range."""
+        for atom in form.atoms:
+            if atom.kind == "step" and (found := _root(atom, i)):
+                sign, root = found
+                inside = self._narrowed(form.at(atom, ONE_FORM), i, low, high, sign, size(root + sign))
+                return inside + self._narrowed(form.at(atom, ZERO_FORM), i, low, high, -sign, root)
         parts = []
         nonempty = self.ordered(low, high)
         for monomial, coefficient in collect(self._reduced(form, i, low, high), i).items():
@@ -133,25 +142,15 @@ class Sums(Scalars):
     def _reduced(self, form: Form, i: Expr, low: Expr, high: Expr) -> Form:
         if any(atom.kind in INDICATORS for atom in form.atoms):
             return form
-        try:
-            with self.within(between(low, i, high)):
-                lowest = self.cancel(form)
-        except Stuck:
-            return form
+        with self.within(between(low, i, high)):
+            lowest = self.cancel(form)
         return lowest if len(lowest) < len(form) else form
 
     def _sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
         """The sum of a monomial, each of whose factors mentions `i`."""
-        for kind in ("delta", "step"):
-            for atom, _ in monomial:
-                found = atom.kind == kind and solved(atom.data.args[1] - atom.data.args[0], i)
-                if found:
-                    rest = tuple(power for power in monomial if power[0] is not atom)
-                    return (
-                        self._at(rest, i, low, high, found[1])
-                        if kind == "delta"
-                        else self._narrowed(rest, i, low, high, *found)
-                    )
+        for atom, _ in monomial:
+            if atom.kind == "delta" and (found := _root(atom, i)):
+                return self._at(tuple(power for power in monomial if power[0] is not atom), i, low, high, found[1])
         if self.ordered(high + 1, low):
             return ZERO_FORM
         if not self.ordered(low, high + 1):
@@ -171,44 +170,39 @@ class Sums(Scalars):
         with self.within(between(low, point, high), guarded=flag != ONE_FORM):
             return flag and flag * self.moved(monomial, {i: point})
 
-    def _narrowed(self, monomial: Monomial, i: Expr, low: Expr, high: Expr, sign: int, root: Expr) -> Form:
-        """The sum over the indices with sign * (i - root) > 0."""
-        edge = size(root + sign)
+    def _narrowed(self, form: Form, i: Expr, low: Expr, high: Expr, sign: int, edge: Expr) -> Form:
+        """The sum over the indices with sign * (i - edge) >= 0."""
         binding = le(low, edge) if sign > 0 else le(edge, high)
         parts = []
-        for condition, ends in (
-            (binding, (edge, high) if sign > 0 else (low, edge)),
-            (build("not", binding), (low, high)),
-        ):
-            flag = self.truth(condition)
-            if flag:
+        for condition, ends in ((binding, (edge, high) if sign > 0 else (low, edge)), (negate(binding), (low, high))):
+            flag, j = self.truth(condition), fresh(i.name, INT)
+            if flag and form:
                 with self.within(*(() if flag == ONE_FORM else (condition,)), guarded=flag != ONE_FORM):
-                    parts.append(flag * self._again(monomial, i, i, *ends))
+                    # The terms may simplify in the narrower range.
+                    with self.within(between(ends[0], j, ends[1]), guarded=not self.ordered(*ends)):
+                        body = total(self.moved(m, {i: j}) * c for m, c in collect(form, i).items())
+                    parts.append(flag * self.summed(body, j, *ends))
         return total(parts)
 
-    def _again(self, monomial: Monomial, i: Expr, value: Expr, low: Expr, high: Expr) -> Form:
-        """The sum over `i` in a new range of the monomial at `value`, which may simplify there."""
-        j = fresh(i.name, INT)
-        with self.within(between(low, j, high), guarded=not self.ordered(low, high)):
-            form = self.moved(monomial, {i: substitute(value, {i: j})})
-        return self.summed(form, j, low, high)
-
     def irreducible_sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
-        sign, root = self._origin(monomial, i, between(low, i, high))
+        sign, root = self._origin(monomial, i, low, high)
         j = fresh(i.name, INT)
         ends = (size(low - root), size(high - root)) if sign > 0 else (size(root - high), size(root - low))
         # The first choice of index is the canonical one. The second starts at 1, and so reads nothing outside the range.
         for value, (first, last) in ((root + sign * j, ends), (low + j - 1, (ONE, size(high - low + 1)))):
             try:
                 with self.within(between(first, j, last), guarded=not self.ordered(low, high)):
-                    form = self.moved(monomial, {i: size(value)})
-                parts = collect(form, j).items()
-                return total(c * (self._prefix(m, j, last) - self._prefix(m, j, size(first - 1))) for m, c in parts)
+                    form = Form({monomial: 1}) if size(value) is j else self.moved(monomial, {i: size(value)})
+                index = i if size(value) is j else j
+                parts = collect(form, index).items()
+                return total(
+                    c * (self._prefix(m, index, last) - self._prefix(m, index, size(first - 1))) for m, c in parts
+                )
             except Stuck:
                 continue
         return self.named(canonical(build("sum", low, high, spell_term(monomial), bound=(i,))))
 
-    def _origin(self, monomial: Monomial, i: Expr, region: Expr) -> tuple[int, Expr]:
+    def _origin(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> tuple[int, Expr]:
         """(s, u) such that putting u + s * j for i gives the one monomial that stands for all shifts of this one."""
         found: dict[tuple[int, Expr], None] = {}
         for atom, _ in monomial:
@@ -224,9 +218,11 @@ class Sums(Scalars):
                     it for it in places if it.type.kind == "int" and i in it.free and it.free <= atom.expr.free
                 ):
                     found.update(dict.fromkeys(filter(None, [solved(place, i)])))
-                    if node.bound:
+                    if node.op == "prod" or (node.bound and atom.kind == "exp"):
                         # A running sum may have given up its last term, which hides a shift by one.
                         found.update(dict.fromkeys(filter(None, [solved(place + 1, i), solved(place - 1, i)])))
+        near = [(sign, root) for sign, root in found if size((low if sign > 0 else high) - root).value is not None]
+        found, region = dict.fromkeys(near or found), between(low, i, high)
         if len(found) < 2:
             return next(iter(found), (1, ZERO))
         ranked = []
@@ -291,7 +287,25 @@ class Sums(Scalars):
             atom = closed.single
             if not atom or atom.kind != "sum" or any(other is atom and k < 0 for other, k in joined):
                 return self.over(closed * rest, inner)
-        return self._labelled(joined, ((i, high), *inner)) * c
+        return self._oriented(joined, ((i, high), *inner)) * c
+
+    def _oriented(self, monomial: Monomial, ranges: Ranges) -> Form:
+        """The two triangles of a square, less their diagonal, make up the square: so only one of them needs an atom."""
+        (i, high), others = ranges[0], ranges[1:]
+        below = [j for j, bound in others if bound is i]
+        if len(below) != 1 or any(bound.free & {i, *below} for j, bound in others if j not in below):
+            return self._labelled(monomial, ranges)
+        (j,), rest = below, tuple(pair for pair in others if pair[0] not in below)
+        if _colour(monomial, i) >= _colour(monomial, j):
+            return self._labelled(monomial, ranges)
+        body = Form({monomial: 1})
+        with self.within(*_in_range((ranges[0], *rest)), guarded=True):
+            diagonal = self.moved(monomial, {j: i})
+        square, flipped = (
+            self.over(body, (ranges[0], (j, high), *rest)),
+            self._labelled(monomial, ((j, high), (i, j), *rest)),
+        )
+        return square - flipped + self.over(diagonal, (ranges[0], *rest))
 
     def _labelled(self, monomial: Monomial, ranges: Ranges) -> Form:
         """The atom for a sum, whatever its indices are called and in whichever order they come."""
@@ -334,8 +348,7 @@ class Sums(Scalars):
 
         def colour(pair: tuple[Expr, Expr]) -> tuple[int, str, list[tuple[str, Fraction | int]]]:
             blanks = dict.fromkeys(depth, _BLANK)
-            shapes = [(_shape(atom, pair[0]), k) for atom, k in monomial if pair[0] in atom.expr.free]
-            return depth[pair[0]], str(substitute(pair[1], blanks)), sorted(shapes)
+            return depth[pair[0]], str(substitute(pair[1], blanks)), _colour(monomial, pair[0])
 
         classes = [list(members) for _, members in groupby(sorted(ranges, key=colour), key=colour)]
         if prod(factorial(len(members)) for members in classes) > _MOST_LABELLINGS:
@@ -446,6 +459,14 @@ def ordered_term(monomial: Monomial, *bound: Expr) -> Expr:
     """A monomial, with its factors in an order that does not depend on what its bound variables are called."""
     mark = {x: var(f"marked{k}", x.type) for k, x in enumerate(bound)}
     return spell_term(tuple(sorted(monomial, key=lambda power: str(substitute(power[0].expr, mark)))))
+
+
+def _colour(monomial: Monomial, i: Expr) -> list[tuple[str, Fraction | int]]:
+    """What can be told of an index without naming the others. One that a denominator depends on ranks last."""
+    return sorted(
+        (("~" if k < 0 and atom.kind == "sum" else _shape(atom, i), k) for atom, k in monomial if i in atom.expr.free),
+        reverse=True,
+    )
 
 
 def _shape(atom: Atom, i: Expr) -> str:

@@ -1,6 +1,7 @@
 """The non-commutative normal form: a matrix is a combination of words, and a number holds traces of words."""
 
 from collections.abc import Callable
+from fractions import Fraction
 
 from formal.language.build import array, between, build, entry, eq, ite, negate, rebuild
 from formal.language.definedness import has, scope
@@ -22,13 +23,27 @@ class Words(Inverses):
         gap = self.matrix(equation.args[0]) - self.matrix(equation.args[1])
         for letter in [it for word in gap.terms for it in word if has(it.expr, "invertible")]:
             self.invert_letter(letter)
-        self.relate_both_ways(gap.terms)
+        if not self._solve(gap):
+            self.relate_both_ways(gap.terms)
         # A one-sided inverse of a square matrix is two-sided.
         word = max(gap.terms, key=weight, default=())
         if set(gap.terms) == {(), word} and all(it.expr.type.is_square for it in word) and self.nonzero(gap.terms[()]):
             for k in range(1, len(word)):
                 self.relate_both_ways({(): gap.terms[()], word[k:] + word[:k]: gap.terms[word]})
         self.forget()
+
+    def _solve(self, gap: Matrix) -> bool:
+        """Makes a rule for a word that stands alone with a letter of its own, if the longest word has a doubtful factor."""
+        if not gap.terms or gap.terms[max(gap.terms, key=weight)].constant:
+            return False
+        for word, c in sorted(gap, key=lambda it: all("rec" not in letter.expr.ops for letter in it[0])):
+            others = {it for other in gap.terms if other != word for letter in other for it in (letter, letter.T)}
+            if c.constant and not others.issuperset(word):
+                rest = {other: a * -self.inverse(c) for other, a in gap if other != word}
+                self.identities.add(word, rest, everywhere=False)
+                self.identities.add(transposed(word), {transposed(v): a for v, a in rest.items()}, everywhere=False)
+                return True
+        return False
 
     def argument(self, e: Expr) -> Expr:
         return self.matrix(e).spelt() if e.type.is_array else e
@@ -212,8 +227,8 @@ class Words(Inverses):
         shift = self.exp(self.number(a))
         a = Matrix(a.sizes, {word: c for word, c in a if word})
         lead = a.terms[min(a.terms, key=weight)]
-        ratios = {word: self.cancel(c * self.inverse(lead)) for word, c in a}
-        proportional = all(ratio.constant for ratio in ratios.values())
+        ratios = {word: Form.of(Fraction(c.lead) / lead.lead) for word, c in a}
+        proportional = all(c == lead * ratios[word] for word, c in a)
         return self._exponential(*((Matrix(a.sizes, ratios), lead) if proportional else (a, ONE_FORM))).scaled(shift)
 
     def _exponential(self, a: Matrix, time: Form) -> Matrix:
