@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from formal.kernel.result import Outcome, Result
 from formal.language.claims import Claim
-from formal.prover.cache import Cache, key_of
+from formal.prover.cache import Cache, digest, key_of
 from formal.runtime.depth import allow_deep_trees
 from formal.runtime.errors import InputError
 from formal.runtime.workers import MEMORY, Failure, Pool, open_pool
@@ -108,8 +108,7 @@ class _Job:
     @property
     def cache_key(self) -> str:
         """A cited claim that was out of time in one run may be proved in the next, and then counts."""
-        verdicts = {name: job.key + job.result.verdict for name, job in self.cited.items() if job.result}
-        return key_of(self.claim, verdicts) if verdicts else self.key
+        return digest(" ".join([self.key, *(job.result.verdict for job in self.cited.values() if job.result)]))
 
 
 class _Run:

@@ -26,13 +26,13 @@ _KEPT_VERSIONS = 4
 _LASTING = frozenset(("proved", "refuted", "undefined", "vacuous", "trusted"))
 
 
-def _hash(text: str) -> str:
+def digest(text: str) -> str:
     return blake2b(text.encode(), digest_size=20).hexdigest()
 
 
 def key_of(claim: Claim, cited: Mapping[str, str]) -> str:
     """What identifies a claim, given what identifies those that it cites. Its place in a file is no part of it."""
-    return _hash(json.dumps([Table(claim).meaning, sorted(cited.items())]))
+    return digest(json.dumps([Table(claim).meaning, sorted(cited.items())]))
 
 
 def root() -> Path:
@@ -50,7 +50,7 @@ def fingerprint() -> str:
     from formal.language.reader import bundled
 
     textbook = files_digest(bundled() / "textbook", "*.claims"), files_digest(bundled() / "theories", "*.claims")
-    return _hash(json.dumps([_FORMAT, source_digest(), textbook, sys.version, [*map(version, SOLVERS)]]))
+    return digest(json.dumps([_FORMAT, source_digest(), textbook, sys.version, [*map(version, SOLVERS)]]))
 
 
 class Cache:
@@ -69,7 +69,7 @@ class Cache:
             checksum, _, content = (self.folder / key).read_text(encoding="ascii").partition("\n")
         except (OSError, ValueError):
             return None
-        if checksum != _hash(self.folder.name + key + content):
+        if checksum != digest(self.folder.name + key + content):
             return None
         outcome, lines, seconds, repair, its_timeout, is_repaired = Table(claim).read(json.loads(content))
         # With more time, a search that was cut short might overturn the verdict.
@@ -85,7 +85,7 @@ class Cache:
         with suppress(OSError, ValueError):
             parts = (result.outcome, result.lines, result.seconds, result.repair, timeout, is_repaired)
             content = json.dumps(Table(result.claim).write(parts), separators=(",", ":"))
-            draft.write_text(f"{_hash(self.folder.name + key + content)}\n{content}", encoding="ascii")
+            draft.write_text(f"{digest(self.folder.name + key + content)}\n{content}", encoding="ascii")
             draft.replace(self.folder / key)
 
     def _forget_old_versions(self) -> None:

@@ -57,7 +57,11 @@ def mark(verdict, seconds, right):
 def measure(claims, timeout, jobs):
     answers = [expected(claim) for claim in claims]
     results = batch.decide_all(claims, batch.Settings(timeout, jobs, cache=False))
-    marks = {"formal": [mark(it.verdict, it.seconds, right) for it, right in zip(results, answers, strict=True)]}
+    ours = [mark(it.verdict, it.seconds, right) for it, right in zip(results, answers, strict=True)]
+    # formal counts processor time. As the peers are stopped by the wall clock, its late answers do not count either.
+    marks = {
+        "formal": [it._replace(grade="missed") if it.grade == "right" and it.seconds > timeout else it for it in ours]
+    }
     for name, ask in PEERS.items():
         replies = workers.map(partial(ask, timeout), claims, jobs=jobs, seconds=timeout)
         marks[name] = [

@@ -7,6 +7,7 @@ asked for a point where the assumptions hold and the goal is false or undefined.
 at dimension 2, where only a counterexample counts. On problems with sorts, cvc5 spends half its time on finite models.
 """
 
+import re
 from fractions import Fraction
 
 import cvc5
@@ -17,6 +18,7 @@ from formal.language.build import all_of, build, eq, implies, ite, le, lt
 from formal.language.definedness import type_facts
 from formal.language.substitution import instantiate, rename, unroll
 from formal.language.tree import INT, PI, REAL, fresh, num, variables
+from formal.symbolic.smt.numbers import constant
 
 _PLAIN = {"not": "not", "and": "and", "or": "or", "implies": "=>", "iff": "=", "mod": "mod"}
 _ARITHMETIC = {"add": "+", "sub": "-", "neg": "-", "mul": "*", "div": "/"}
@@ -51,6 +53,11 @@ _INVERSES = {
     "asin": lambda x, y: implies(le(x * x, 1), all_of(le(build("abs", y), PI / 2), eq(build("sin", y), x))),
     "acos": lambda x, y: implies(le(x * x, 1), all_of(le(0, y), le(y, PI), eq(build("cos", y), x))),
 }
+
+
+def _numeral(value, is_int):
+    text = str(abs(value)) if is_int else f"(/ {abs(value.numerator)}.0 {value.denominator}.0)"
+    return f"(- {text})" if value < 0 else text
 
 
 class Script:
@@ -92,7 +99,11 @@ class Script:
         self.lines.append(f"(assert (forall ({self.parameters(xs)}) {text}))" if xs else f"(assert {text})")
 
     def term_as(self, e, type):
-        return f"(to_real {self.term(e)})" if (e.type.kind, type.kind) == ("int", "real") else self.term(e)
+        """Whole constants are written as reals, since one integer term keeps a solver from its methods for reals."""
+        if (e.type.kind, type.kind) != ("int", "real"):
+            return self.term(e)
+        value = constant(e)
+        return f"(to_real {self.term(e)})" if value is None else _numeral(value, is_int=False)
 
     def call(self, head, args, types=None):
         texts = map(self.term_as, args, types or [arg.type for arg in args])
@@ -114,12 +125,12 @@ class Script:
         if op == "var":
             return self.variable(e)
         if op == "num":
-            text = str(abs(e.data)) if e.type == INT else f"(/ {abs(e.data.numerator)}.0 {e.data.denominator}.0)"
-            return f"(- {text})" if e.data < 0 else text
+            return _numeral(e.data, e.type == INT)
         if op in ("true", "false") or op in _PLAIN:
             return self.call(_PLAIN.get(op, op), args)
         if op in _ARITHMETIC or op in _RELATIONS:
-            type = REAL if op == "div" or any(arg.type.kind == "real" for arg in args) else args[0].type
+            is_real = any(arg.type.kind == "real" for arg in args) or all(constant(arg) is not None for arg in args)
+            type = REAL if op == "div" or (is_real and e.type != INT) else args[0].type
             return self.call((_ARITHMETIC | _RELATIONS)[op], args, [type] * len(args))
         if op == "if":
             return self.call("ite", args, [args[0].type, e.type, e.type])
@@ -241,13 +252,18 @@ def ask_z3(problem, seconds):
 @peer
 def ask_cvc5(problem, seconds):
     def solve(text):
-        modes = ("full-saturate-quant", "finite-model-find") if "declare-sort" in text else ("full-saturate-quant",)
-        for mode in modes:
+        saturate, finite = "full-saturate-quant", "finite-model-find"
+        modes = [(saturate, 0.03), (finite, 0.43), (saturate, 0.44)] if "declare-sort" in text else [(saturate, 0.9)]
+        is_algebraic = not re.search(
+            r"Int|to_|forall|exists|sort|data|Set|exp|sin|cos|pi|define|s\d+ \((Real|Bool)", text
+        )
+        for mode, share in modes:
             solver = cvc5.Solver(cvc5.TermManager())
-            solver.setOption("tlimit-per", str(int(900 * seconds / len(modes))))
+            solver.setOption("tlimit-per", str(int(1000 * share * seconds) + 1))
             solver.setOption(mode, "true")
             parser = cvc5.InputParser(solver)
-            parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, f"(set-logic ALL)\n{text}", "claim")
+            logic = "QF_NRA" if is_algebraic else "ALL"
+            parser.setStringInput(cvc5.InputLanguage.SMT_LIB_2_6, f"(set-logic {logic})\n{text}", "claim")
             while not (command := parser.nextCommand()).isNull():
                 command.invoke(solver, parser.getSymbolManager())
             if not (answer := solver.checkSat()).isUnknown():

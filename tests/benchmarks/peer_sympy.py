@@ -91,6 +91,9 @@ def _simplified(statements, facts):
                     sympy.solve(fact, x, dict=True) for x in sorted(fact.free_symbols, key=str) if not x.is_integer
                 )
                 values = next((found[0] for found in solutions if len(found) == 1), {})
+            facts = facts + [
+                value > 0 if x.is_positive else value >= 0 for x, value in values.items() if x.is_nonnegative
+            ]
         statements, facts = ([it.subs(values) for it in side] for side in (statements, facts))
     return statements, [fact for fact in facts if fact is not sympy.true]
 
