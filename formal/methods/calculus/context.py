@@ -268,6 +268,13 @@ class Context(Argument):
         if theorem not in self.textbook:
             self.textbook.append(theorem)
 
+    def with_values(self, e: Expr) -> Expr:
+        """`e` with the constants that the facts give for its real variables."""
+        pairs = (pair for fact in self.goal.facts if fact.op == "eq" for pair in (fact.args, fact.args[::-1]))
+        return substitute(
+            e, {x: c for x, c in pairs if x.op == "var" and x.type.kind == "real" and c.type.is_real and not c.free}
+        )
+
     def with_definitions(self, e: Expr) -> Expr:
         """`e` with the formulas that the facts give, at every argument, for unknown functions of one real number."""
         if "apply" not in e.ops:
@@ -345,7 +352,7 @@ def rule(method: str, work: Work, term: Expr, goal: Goal, prove: Prove) -> Close
     """The closed form that `work` finds, once it is shown to be defined."""
     context = Context(goal, prove, term.free)
     try:
-        value = by_cases(work, context.with_definitions(term), context)
+        value = by_cases(work, context.with_definitions(context.with_values(term)), context)
         if value is not None and value.op == term.op and canonical(value) is canonical(term):
             # The term is its own plainest form, and what has been shown is that it is defined.
             value = term

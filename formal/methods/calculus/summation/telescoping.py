@@ -28,12 +28,12 @@ class Telescope(NamedTuple):
     k: Expr
     x: Expr
     u: Expr
-    v: Expr
+    p: Expr
 
     def before(self, k: Expr) -> Term:
-        """The antidifference at `k`."""
-        multiple = product(substitute(self.x, {self.k: k}), substitute(self.v, {self.k: minus(k, 1)}))
-        return self.base.at({self.k: k}).times(Term(multiple))
+        """The antidifference at `k`, found from the next one, since x may have a pole that v cancels."""
+        multiple = minus(product(substitute(self.x, {self.k: plus(self.k, 1)}), self.u), self.p)
+        return self.base.at({self.k: k}).times(Term(substitute(multiple, {self.k: k})))
 
     def after(self, k: Expr) -> Term:
         """The antidifference at `k` + 1, which needs the base only at `k`."""
@@ -46,8 +46,7 @@ class Telescope(NamedTuple):
             if order < 0 and self.k not in factor.free and context.is_zero(factor):
                 raise Stuck
             if order < 0 and self.k in factor.free:
-                for step in (0, 1):
-                    context.require(ne(substitute(factor, {self.k: plus(self.k, step)}), 0), *where)
+                context.require(ne(substitute(factor, {self.k: plus(self.k, 1)}), 0), *where)
 
 
 def shift_between(f: Poly, g: Poly, k: Expr, ring: Ring) -> int | None:
@@ -123,7 +122,7 @@ def telescope(terms: Sequence[Term], k: Expr, context: Context) -> Telescope:
     if len(weights) == 1:
         scale, weights = scale * weights[0], [ring.one]
     x = ring.factored(*ring.reduced(b * y * v_bottom, c * ring.shifted(v_top, k, -1) * scale))
-    found = Telescope([ring.factored(weight) for weight in weights], base, k, x, u, v)
-    combination = total(map(product, found.weights, multiples))
+    weights = [ring.factored(weight) for weight in weights]
+    combination = total(map(product, weights, multiples))
     context.certificates.append(Telescoping(k, x, u, v, combination))
-    return found
+    return Telescope(weights, base, k, x, u, combination)
