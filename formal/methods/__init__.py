@@ -151,6 +151,11 @@ def _has_equations(goal: Goal) -> bool:
     return _is_scalar(goal) and any(is_equation)
 
 
+def _lists_solutions(goal: Goal) -> bool:
+    e = goal.statement
+    return e.op == "forall" and e.body.op == "iff" and not e.free and {"in", "set"} <= e.ops
+
+
 def _has_logarithms(goal: Goal) -> bool:
     return _has_equations(goal) and _equates("var")(goal) and _has("log exp pow")(goal)
 
@@ -159,6 +164,7 @@ def _has_logarithms(goal: Goal) -> bool:
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
     Entry("numbers:compute", CHEAP, 0.2, lambda goal: not goal.statement.free),
+    Entry("integers.sets:is_listed", CHEAP, 1e9, _lists_solutions, final=True),
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
@@ -195,9 +201,7 @@ METHODS = (
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
     Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),
-    Entry(
-        "integers.residues:by_residues", USUAL, 0.5, lambda goal: _is_arithmetical(goal) and _has("mod gcd eq")(goal)
-    ),
+    Entry("integers.residues:by_residues", USUAL, 0.5, _is_arithmetical),
     Entry("integers.enumeration:by_enumeration", USUAL, 0.6, _is_arithmetical),
     Entry("integers.ideals:by_ideal", USUAL, 0.2, lambda goal: _has_equations(goal) and _shows("eq not false")(goal)),
     Entry("integers.logarithms:by_logarithms", USUAL, 0.5, _has_logarithms),
@@ -207,6 +211,7 @@ METHODS = (
         "logic.smt:term_by_term", USUAL, 0.3, lambda goal: _is_logical(goal) and _has("sum sum_in sum_subsets")(goal)
     ),
     Entry("logic.smt:prepared", USUAL, 0.5, _is_logical),
+    Entry("integers.instances:by_instances", USUAL, 0.4, lambda goal: {"forall", "apply", "num"} <= goal.ops),
     Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: _is_logical(goal) and _has(_FOLDS)(goal)),
     Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops),
     Entry(

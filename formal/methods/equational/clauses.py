@@ -102,7 +102,7 @@ class Theory:
         return [arg for arg in dict.fromkeys(e.args[e.op == "apply" :]) if arg.op != "var" or arg in self.symbols]
 
     def halved(self, e: Expr, spared: int) -> tuple[Expr, Expr] | None:
-        """An argument, and `e` with a variable for it, if two steps need an axis less than one, which has `spared` less."""
+        """An argument, and `e` with a hole for it, if two steps take fewer axes than one, less those spared."""
         unknowns = self.unknowns(e) if e.op == "apply" else []
         for arg in unknowns if len(unknowns) > 1 else ():
             rest = rebuild(

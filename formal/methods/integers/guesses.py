@@ -96,7 +96,7 @@ def _numeric(zero: Expr, x: Expr) -> Iterator[float]:
 
 
 def _rational(y: float, tolerance: float) -> Iterator[Expr]:
-    q = Fraction(y).limit_denominator(1000)
+    q = Fraction(y).limit_denominator(int(0.1 / tolerance**0.5) // 2 + 9)
     yield from [num(q)] * (abs(y - q) < tolerance * (1 + abs(y)))
 
 

@@ -13,6 +13,7 @@ from formal.language.tree import TRUE, Expr, conjuncts, fresh, num
 from formal.methods.argument import Argument
 from formal.methods.integers import guesses
 from formal.methods.integers.constraints import listed, opened
+from formal.methods.real_goals import connected
 from formal.methods.transcendental.line import sweep
 from formal.symbolic.derivative import NoDerivative, differentiate
 
@@ -95,7 +96,7 @@ def by_roots(goal: Goal, prove: Prove) -> Proof | None:
         return None
     for x in (x for x in goal.variables if x.type.kind == "real"):
         own = [fact for fact in facts if fact.free == {x} and fact.ops.isdisjoint(("forall", "exists"))]
-        is_wanted = x in goal.statement.free or any(x in fact.free and len(fact.free) > 1 for fact in facts)
+        is_wanted = any(x in e.free for e in (goal.statement, *connected(goal.statement, facts)))
         argument = Argument(goal, prove)
         if is_wanted and (roots := confined(argument, x, own, exactly=True)):
             for root in roots:

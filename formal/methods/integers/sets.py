@@ -2,22 +2,27 @@
 
 from contextlib import suppress
 from itertools import combinations, islice, pairwise, starmap
+from weakref import WeakKeyDictionary
 
 from formal.kernel.certificates.cofactors import Ring, atoms_of
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import add_all, all_of, build, empty_set, eq, lt, multiply_all, ne
 from formal.language.definedness import definedness
-from formal.language.substitution import instantiate, rename, substitute, transform
-from formal.language.tree import TRUE, Expr, conjuncts, fresh, num
+from formal.language.substitution import canonical, instantiate, rename, substitute, transform
+from formal.language.tree import TRUE, Expr, Type, conjuncts, fresh, num
 from formal.methods.argument import Argument
 from formal.methods.integers import roots
 from formal.methods.integers.constraints import opened
 from formal.methods.integers.enumeration import Enumeration, Unbounded
 from formal.methods.integers.polynomials import univariate
+from formal.methods.structure import introduce
 from formal.values import truth
+from formal.values.folding import folded
 
 _MAX_MEMBERS = 5000
+_Members = tuple[list[Expr], list[Expr]]
+_SOLVED: WeakKeyDictionary[Prove, dict[Expr, tuple[_Members, Proof]]] = WeakKeyDictionary()
 
 
 def comprehension(fact: Expr) -> tuple[Expr, Expr, Expr] | None:
@@ -27,14 +32,15 @@ def comprehension(fact: Expr) -> tuple[Expr, Expr, Expr] | None:
     fact = rename(fact)
     (x,) = fact.bound
     for test, condition in (fact.body.args, fact.body.args[::-1]):
-        if test.op == "in" and test.args[0] is x and (s := test.args[1]).op == "var":
-            # The fact must speak of all that the set may hold.
-            return (s, x, condition) if x.type in (s.type.parts[0], s.type.parts[0].base) else None
+        if test.op == "in" and test.args[0] is x and not (s := test.args[1]).free - {s}:
+            # The fact must speak of all that a variable set may hold.
+            covers = s.op == "set" or x.type in (s.type.parts[0], s.type.parts[0].base)
+            return (s, x, condition) if covers and x not in s.free else None
     return None
 
 
-def written(members: list[Expr], s: Expr) -> Expr:
-    return build("set", *members) if members else empty_set(s.type.parts[0])
+def written(members: list[Expr], type: Type) -> Expr:
+    return build("set", *members) if members else empty_set(type)
 
 
 def whole_members(x: Expr, condition: Expr) -> list[Expr] | None:
@@ -46,7 +52,7 @@ def whole_members(x: Expr, condition: Expr) -> list[Expr] | None:
     return None
 
 
-def _complex_members(argument: Argument, x: Expr, condition: Expr) -> tuple[list[Expr], list[Expr]] | None:
+def _complex_members(argument: Argument, x: Expr, condition: Expr) -> _Members | None:
     """A polynomial without repeated factors has as many complex roots as its degree."""
     if condition.op != "eq" or atoms_of(*condition.args) != [x] or definedness(condition) is not TRUE:
         return None
@@ -59,13 +65,13 @@ def _complex_members(argument: Argument, x: Expr, condition: Expr) -> tuple[list
     return members, [*(substitute(condition, {x: z}) for z in members), *starmap(ne, combinations(members, 2))]
 
 
-def _members(argument: Argument, s: Expr, x: Expr, condition: Expr) -> tuple[list[Expr], list[Expr]] | None:
+def _members(argument: Argument, x: Expr, condition: Expr) -> _Members | None:
     """The distinct values at which a closed condition holds, and what is known of those that cannot be written."""
     if x.type.kind == "int":
         members = whole_members(x, condition)
         if members is None:
             return None
-        is_member = build("in", x, written(members, s))
+        is_member = build("in", x, written(members, x.type))
         argument.step(f"solve for {x}", build("iff", condition, is_member))
         ways = (Goal(is_member).assuming(condition), Goal(condition).assuming(is_member))
         return (members, []) if all(argument.uses(argument.prove(way)) for way in ways) else None
@@ -81,9 +87,35 @@ def _members(argument: Argument, s: Expr, x: Expr, condition: Expr) -> tuple[lis
     return [root.value for root in found], facts + [ne(a.value, b.value) for a, b in combinations(unnamed, 2)]
 
 
+def _solved(argument: Argument, x: Expr, condition: Expr) -> _Members | None:
+    """The same, found once for a claim: the proof, the refutation and the test of its assumptions all ask."""
+    known = _SOLVED.setdefault(argument.prove, {})
+    key = canonical(folded(build("forall", condition, bound=(x,))))
+    if key not in known:
+        inner = Argument(Goal(TRUE), argument.prove)
+        if (found := _members(inner, x, condition)) is None:
+            return None
+        known[key] = found, inner.proof("solving")
+    argument.include(known[key][1])
+    return known[key][0]
+
+
+def is_listed(goal: Goal, prove: Prove) -> Proof | None:
+    """Shows `forall x. x in {…} <=> P`."""
+    s, x, condition = comprehension(goal.statement) or (None, None, None)
+    argument = Argument(goal, prove)
+    if s and x and condition and (found := _solved(argument, x, condition)):
+        same = eq(s, written(found[0], x.type))
+        if same.free or truth(same) is False:
+            return None
+        if set(map(folded, s.args)) == set(map(folded, found[0])):
+            return argument.proof("solving")
+    return introduce(goal, prove)
+
+
 def _put_in(e: Expr, s: Expr, members: list[Expr]) -> Expr:
     """Since the members are distinct, counts and sums can be written out."""
-    listing = written(members, s)
+    listing = written(members, s.type.parts[0])
 
     def rule(node: Expr) -> Expr:
         if node.op == "card" and node.args[0] is listing:
@@ -101,18 +133,20 @@ def by_members(goal: Goal, prove: Prove) -> Proof | None:
     body = rename(statement) if is_sought else statement
     for fact in conjuncts(body.body) if is_sought else goal.facts:
         s, x, condition = comprehension(fact) or (None, None, None)
-        if not (s and x and condition) or condition.free != {x}:
+        if not (s and x and condition) or condition.free != {x} or s.op != "var":
             continue
         if is_sought and (s not in body.bound or x.type != s.type.parts[0]):
             continue
         argument = Argument(goal, prove)
-        if not (found := _members(argument, s, x, condition)):
+        if not (found := _solved(argument, x, condition)):
             return None
         members, known = found
-        argument.step("so", eq(s, written(members, s)))
+        argument.step("so", eq(s, written(members, x.type)))
         wanted = all_of(*(part for part in conjuncts(body.body) if part is not fact)) if is_sought else statement
         facts = tuple(_put_in(other, s, members) for other in goal.facts if other is not fact)
         rest = Goal(_put_in(wanted, s, members), facts, goal.lemmas).assuming(*known)
+        if truth(rest.statement) is False and not facts:
+            return None
         theorem = prove(rest) if is_sought else prove.where_defined(rest)
         return argument.proof("solving") if argument.uses(theorem) else None
     return None

@@ -66,7 +66,7 @@ def members(shop: Workshop) -> Proposals:
                 yield Point({})  # they cannot be written, so the set is shown to exist
                 return
         if found is not None:
-            values[s] = sets.written(found, s)
+            values[s] = sets.written(found, x.type)
     yield from _completed(problem, values) if values else ()
 
 
