@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from formal.kernel.goal import Goal
 from formal.language import operations
+from formal.language.tree import Expr, subterms
 
 CHEAP, USUAL, DEAR = range(3)
 
@@ -156,8 +157,13 @@ def _lists_solutions(goal: Goal) -> bool:
     return e.op == "forall" and e.body.op == "iff" and not e.free and {"in", "set"} <= e.ops
 
 
+def _is_exponential(fact: Expr) -> bool:
+    powers = (e for e in subterms(fact) if e.op in ("log", "exp", "pow"))
+    return fact.op == "eq" and any(e.op != "pow" or e.args[1].type.kind != "int" or e.args[1].free for e in powers)
+
+
 def _has_logarithms(goal: Goal) -> bool:
-    return _has_equations(goal) and _equates("var")(goal) and _has("log exp pow")(goal)
+    return _has_equations(goal) and _shows("eq lt le")(goal) and any(map(_is_exponential, goal.facts))
 
 
 # In the order in which they are tried.
@@ -202,9 +208,12 @@ METHODS = (
     Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
     Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),
     Entry("integers.residues:by_residues", USUAL, 0.5, _is_arithmetical),
+    Entry("integers.divisibility:by_quotient", USUAL, 0.3, lambda goal: _shows("eq if")(goal) and "mod" in goal.ops),
+    Entry("integers.divisibility:by_lowest_terms", USUAL, 1.5, _has("gcd")),
     Entry("integers.enumeration:by_enumeration", USUAL, 0.6, _is_arithmetical),
     Entry("integers.ideals:by_ideal", USUAL, 0.2, lambda goal: _has_equations(goal) and _shows("eq not false")(goal)),
     Entry("integers.logarithms:by_logarithms", USUAL, 0.5, _has_logarithms),
+    Entry("integers.ideals:by_sines", USUAL, 0.5, lambda goal: _has_equations(goal) and _has("sin cos tan")(goal)),
     Entry("integers.roots:by_roots", USUAL, 1, lambda goal: any("eq" in e.ops or "in" in e.ops for e in goal.facts)),
     Entry("equational.rewriting:complete", USUAL, 0.3, lambda goal: {"forall", "apply", "eq"} <= goal.ops),
     Entry(
@@ -232,7 +241,7 @@ METHODS = (
     Entry("polynomial.tangents:by_tangents", USUAL, 0.3, _shows("lt le")),
     Entry("transcendental.descent:briefly", USUAL, 0.6, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("transcendental.descent:at_length", DEAR, 1.5, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
-    Entry("polynomial.algebraic:by_bounds", DEAR, 1, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
+    Entry("polynomial.algebraic:by_bounds", USUAL, 1, lambda goal: _shows("lt le")(goal) and _is_analytic(goal)),
     Entry("polynomial.squares:by_squares", DEAR, 0.8, lambda goal: _shows("lt le")(goal) and len(goal.variables) > 4),
     Entry("polynomial.algebraic:at_length", DEAR, 2, _shows("lt le not")),
     Entry("polynomial.squares:by_squares", DEAR, 0.8, _shows("lt le")),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from math import comb
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx
@@ -9,7 +10,7 @@ from flint import fmpq, fmpq_mpoly_ctx
 from formal.language.tree import Expr
 
 Polynomial = Any  # an `fmpq_mpoly`
-_MAX_TERMS = 20_000
+_MAX_TERMS, _MAX_DEGREE, _MAX_BITS = 20_000, 5000, 200_000
 
 
 class TooLarge(Exception):
@@ -18,7 +19,12 @@ class TooLarge(Exception):
 
 def operands(e: Expr) -> tuple[Expr, ...] | None:
     """The arguments, if `e` is an operation of a field; else it is an atom."""
-    if e.op == "pow" and e.args[1].op == "num" and e.args[1].data.denominator == 1 and abs(e.args[1].data) <= 200:
+    if (
+        e.op == "pow"
+        and e.args[1].op == "num"
+        and e.args[1].data.denominator == 1
+        and abs(e.args[1].data) <= _MAX_DEGREE
+    ):
         return e.args[:1]
     return e.args if e.op in ("num", "add", "sub", "neg", "mul", "div", "integer", "complex") else None
 
@@ -63,8 +69,10 @@ class Ring:
         a, b = self.fraction(e.args[0])
         if e.op == "pow":
             n = int(e.args[1].data)
-            size = max(len(a), len(b))
-            if size ** abs(n) > _MAX_TERMS < (abs(n) * max(a.total_degree(), b.total_degree())) ** len(self.atoms):
+            degree = abs(n) * int(max(a.total_degree(), b.total_degree()))
+            bits = abs(n) * max(c.height_bits() for c in (*a.coeffs(), *b.coeffs()))
+            terms = min(comb(abs(n) + max(len(a), len(b)) - 1, abs(n)), comb(degree + len(self.atoms), degree))
+            if degree > _MAX_DEGREE or bits > _MAX_BITS or terms > _MAX_TERMS:
                 raise TooLarge
             return (a**n, b**n) if n >= 0 else (b**-n, a**-n)
         if len(e.args) == 1:

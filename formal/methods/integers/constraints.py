@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, any_of, build, eq, negate
+from formal.language.build import all_of, any_of, build, eq, ite, negate
 from formal.language.substitution import instantiate, transform
-from formal.language.tree import FALSE, TRUE, Expr, fresh
+from formal.language.tree import FALSE, TRUE, ZERO, Expr, fresh
 from formal.values import Run, Undefined, Unknown, compiled
 
 Scope = dict[Expr, int]
@@ -42,6 +42,15 @@ def opened(formula: Expr) -> Iterator[Expr]:
         yield build("le" if denied.op == "lt" else "lt", *denied.args[::-1])
     elif formula is not TRUE:
         yield formula
+
+
+def division(e: Expr) -> tuple[Expr, Expr] | None:
+    """The a and d, if `e` is the core form of `divides(d, a)`."""
+    remainder = e.args[-1] if e.op == "if" else e
+    if remainder.op != "eq" or remainder.args[0].op != "mod" or remainder.args[1] is not ZERO:
+        return None
+    a, d = remainder.args[0].args
+    return (a, d) if e is remainder or e is ite(eq(d, 0), eq(a, 0), remainder) else None
 
 
 def constraints_of(goal: Goal) -> list[Expr]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from math import lcm, prod
 
-from flint import fmpq, fmpq_poly
+from flint import fmpq, fmpq_mat, fmpq_poly
 
 from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, atoms_of
 from formal.kernel.certificates.intervals import Range
@@ -20,6 +20,7 @@ from formal.methods.integers.constraints import (
     Scope,
     bounded_universals,
     constraints_of,
+    division,
     impossible,
     is_integral,
     opened,
@@ -95,11 +96,8 @@ def _factored(e: Expr) -> Iterator[Expr]:
 
 def _zero(e: Expr) -> Expr | None:
     """Something that is 0 where the constraint holds, for some value of a new integer."""
-    if e.op == "if" and e.args[0].op == "eq" and e.args[2].op == "eq" and e.args[2].args[0].op == "mod":
-        (a, d), (test, then, otherwise) = e.args[2].args[0].args, e.args
-        is_division = (test.args[0], then.op, then.args[:1]) == (d, "eq", (a,))
-        is_division = is_division and all(part.args[1].value == 0 for part in (test, then, otherwise))
-        return a - d * fresh("q", INT) if is_division else None
+    if found := division(e):
+        return found[0] - found[1] * fresh("q", INT)
     if e.op != "eq" or not all(side.type.is_real for side in e.args):
         return None
     left, right = e.args
@@ -122,11 +120,24 @@ def _by_divisors(p: Polynomial, place: int) -> set[int] | None:
     return {root for d in divisors for root in polynomials.integer_roots(common - d)} if divisors else None
 
 
+def _centre(p: Polynomial, places: list[int]) -> list[fmpq]:
+    """Where the asymptotes of a hyperbola cross; else the origin."""
+    point = [fmpq(0)] * p.context().nvars()
+    hessian = fmpq_mat([[p.derivative(i).derivative(j)(*point) for j in places] for i in places])
+    if p.total_degree() == 2 and hessian.det():
+        centre = hessian.solve(fmpq_mat([[-p.derivative(i)(*point)] for i in places]))
+        point[places[0]], point[places[1]] = centre.entries()
+    return point
+
+
 def _by_factors(p: Polynomial, place: int) -> set[int] | None:
     """The same for p = A(x, y) · B(x, y) - c: A is a divisor of c."""
-    constant = p(*[0] * p.context().nvars())
     present = [k for k, degree in enumerate(p.degrees()) if degree > 0]
-    factors = (p - constant).factor()[1] if constant and len(present) == 2 and place in present else []
+    if len(present) != 2 or place not in present:
+        return None
+    constant = p(*_centre(p, present))
+    p, constant = p * constant.q, constant.p
+    factors = (p - constant).factor()[1]
     divisors = polynomials.divisors(int(constant)) if len(factors) > 1 else None
     if not divisors or len(divisors) > 600:
         return None
@@ -142,11 +153,9 @@ def _by_factors(p: Polynomial, place: int) -> set[int] | None:
 
 def _exponents(e: Expr) -> Iterator[tuple[Expr, set[int], Expr]]:
     """If b^n divides a number that is not 0, then b^n is at most that number."""
-    division = e.args[2] if e.op == "if" and _zero(e) else e
-    if division.op == "eq" and division.args[0].op == "mod" and division.body.value == 0:
-        a, d = division.args[0].args
-        if a.value and d.op == "pow" and (d.args[0].value or 0) >= 2 and by_type(d.body)[0] is not None:
-            yield d.body, set(range(int(a.data).bit_length() + 1)), e
+    a, d = division(e) or (e, e)
+    if a.value and d.op == "pow" and (d.args[0].value or 0) >= 2 and by_type(d.body)[0] is not None:
+        yield d.body, set(range(int(a.data).bit_length() + 1)), e
 
 
 def _solved(constraints: list[Expr]) -> Iterator[tuple[Expr, set[int], Expr]]:
@@ -201,13 +210,19 @@ class Enumeration:
             box = narrowed(constraints, self._guessed(constraints, box))
             self.steps = []
             domains = self._domains(constraints, box, True)
-        domains = dict(sorted(domains.items(), key=lambda pair: _count(pair[1])))
         usable = [bounded_universals(e, _REACH) for e in constraints if e.free <= domains.keys()]
+        for x, values in domains.items() if len(box) > 1 else ():
+            if _count(values) <= _MAX_BRANCHES and (own := [e for e in usable if e.free == {x}]):
+                domains[x] = [scope[x] for scope in survivors(own, {x: values})]
+                usable = [e for e in usable if e not in own]
+        domains = dict(sorted(domains.items(), key=lambda pair: _count(pair[1])))
         counts = list(map(_count, domains.values()))
-        if len(usable) == len(constraints) and (prod(counts[1:]) <= _AT_ONCE or counts[0] > _MAX_BRANCHES):
+        is_whole = all(e.free <= domains.keys() for e in constraints)
+        if is_whole and (prod(counts[1:]) <= _AT_ONCE or counts[0] > _MAX_BRANCHES):
             if prod(counts) > _MAX_VALUES:
                 raise Unbounded
-            yield from survivors(usable, domains)
+            # The longest loop goes outside, where what it alone decides is worked out once.
+            yield from survivors(usable, dict(reversed(domains.items())))
         elif domains and counts[0] <= _MAX_VALUES:
             x, values = next(iter(domains.items()))
             for scope in survivors([e for e in usable if e.free <= {x}], {x: values}):

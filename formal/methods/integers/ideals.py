@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from heapq import heappop, heappush
+from itertools import islice
 from typing import NamedTuple
+
+from flint import fmpq_mat, fmpq_poly
 
 from formal.kernel.certificates.cofactors import Cofactors, Polynomial, Ring, TooLarge, atoms_of, operands
 from formal.kernel.certificates.primitives import folded
-from formal.kernel.evidence import Proof, Prove
+from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
-from formal.language.build import add_all, build, eq, multiply_all, ne, rebuild
+from formal.language.build import add_all, build, eq, le, lt, multiply_all, ne, rebuild
 from formal.language.definedness import evident_sign
-from formal.language.substitution import instantiate
-from formal.language.tree import ONE, Expr, fresh, num
+from formal.language.substitution import instantiate, replace
+from formal.language.tree import ONE, ZERO, Expr, fresh, num
 from formal.methods.argument import Argument
 from formal.methods.integers.constraints import constraints_of
-from formal.methods.integers.polynomials import relations, spelt
+from formal.methods.integers.polynomials import relation, relations, spelt
 from formal.methods.real_goals import connected
+from formal.values.literals import fraction
 
 _MAX_ATOMS = 16
 _MAX_BASIS = 150
@@ -185,3 +190,40 @@ def _explain(argument: Argument, found: Cofactors, inverses: dict[Expr, Expr], s
 def by_ideal(goal: Goal, prove: Prove) -> Proof | None:
     argument = Argument(goal, prove)
     return argument.proof("Gröbner basis") if in_ideal(argument, goal) else None
+
+
+def by_sines(goal: Goal, prove: Prove) -> Proof | None:
+    """Where equations leave a choice of signs, those of the sines and cosines may settle it."""
+    argument, formulas = Argument(goal, prove), (goal.statement, *goal.facts)
+    statement, *facts = expanded = [
+        rebuild(e, map(_expanded, e.args)) if e.op in ("eq", "lt", "le") else e for e in formulas
+    ]
+    sides = (side for e in expanded if e.op in ("eq", "lt", "le") for side in e.args)
+    angles = dict.fromkeys(atom.body for atom in atoms_of(*sides) if atom.op in ("sin", "cos"))
+    names = {build(op, u): fresh(op[0]) for u in angles for op in ("sin", "cos") if u.type.is_real}
+    if not 0 < len(names) <= 6:
+        return None
+    for atom in names:
+        signs = (lt(0, atom), lt(atom, 0), le(0, atom), le(atom, 0))
+        facts += [*islice(filter(argument.holds, signs), 1), eq(relation(atom) or ZERO, 0)]
+    argument.step("expand by the addition theorems", statement)
+    argument.steps += [Step("write", eq(name, atom)) for atom, name in names.items()]
+    rest = Goal(replace(statement, names), tuple(replace(fact, names) for fact in facts))
+    return argument.proof("addition theorems") if argument.uses(prove.where_defined(rest)) else None
+
+
+def rational_values(term: Expr, goal: Goal) -> list[Fraction]:
+    """A guess at the rational values that the equations among the facts leave for a term."""
+    t = fresh("t")
+    zeros = [_gap(e) for e in goal.facts if _is_numeric(e) and "gcd" not in e.ops] + [term - t]
+    zeros += [*relations(*zeros), *(fresh("t") * d - 1 for d in dict.fromkeys(d for e in zeros for d in _divisors(e)))]
+    ring = Ring([t, *atoms_of(*zeros)])
+    with suppress(TooLarge):
+        *_, basis = _basis(list(map(ring.numerator, zeros)))
+        powers = [_reduced(_Member(ring.numerator(t**k), []), [_Member(it.p, []) for it in basis]).p for k in range(9)]
+        monomials = list({monomial for p in powers for monomial in p.monoms()})
+        echelon, rank = fmpq_mat([[p[monomial] for p in powers] for monomial in monomials]).rref()
+        if 0 < rank < len(powers):
+            minimal = fmpq_poly([*(-echelon[k, rank] for k in range(rank)), 1])
+            return [fraction(root) for root, _ in minimal.roots()]
+    return []

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import eq, lt, ne
+from formal.language.build import lt, ne, rebuild
 from formal.language.tree import Expr
 from formal.methods.argument import Argument
 from formal.methods.integers.ideals import in_ideal
@@ -14,12 +14,12 @@ from formal.symbolic.algebra.spelling import spell
 
 
 def _versions(equation: Expr, argument: Argument, algebra: Scalars) -> list[Expr]:
-    """Equivalents of an equation that is defined: its expansion, and that of its logarithm if it has one."""
+    """Equivalents of a comparison that is defined: its expansion, and that of its logarithm if it has one."""
     found, sides = [], equation.args
     with suppress(Stuck):
-        found.append(eq(*(spell(algebra.normal(side)) for side in sides)))
+        found.append(rebuild(equation, (spell(algebra.normal(side)) for side in sides)))
         if all(side.op not in ("add", "sub") for side in sides) and all(argument.holds(lt(0, side)) for side in sides):
-            found.append(eq(*(spell(algebra.log(algebra.normal(side))) for side in sides)))
+            found.append(rebuild(equation, (spell(algebra.log(algebra.normal(side))) for side in sides)))
     return found
 
 
@@ -28,6 +28,8 @@ def _is_real(e: Expr) -> bool:
 
 
 def by_logarithms(goal: Goal, prove: Prove) -> Proof | None:
+    if not all(side.type.is_real for side in goal.statement.args):
+        return None
     argument = Argument(goal, prove)
     algebra = Scalars(goal.facts, argument.holds)
     facts = [version for fact in goal.facts if _is_real(fact) for version in _versions(fact, argument, algebra)]

@@ -131,8 +131,11 @@ def by_members(goal: Goal, prove: Prove) -> Proof | None:
     """For a set that a fact defines, or one that is to be shown to exist."""
     statement, is_sought = goal.statement, goal.statement.op == "exists" and goal.statement.bound[0].type.kind == "set"
     body = rename(statement) if is_sought else statement
+    equations = (fact.args for fact in goal.facts if fact.op == "eq" and fact.args[0].type.is_number)
+    fixed = {y: value for y, value in equations if y.op == "var" and not value.free and y.type.kind == "int"}
     for fact in conjuncts(body.body) if is_sought else goal.facts:
         s, x, condition = comprehension(fact) or (None, None, None)
+        condition = condition and substitute(condition, fixed)
         if not (s and x and condition) or condition.free != {x} or s.op != "var":
             continue
         if is_sought and (s not in body.bound or x.type != s.type.parts[0]):

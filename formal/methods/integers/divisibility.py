@@ -1,0 +1,113 @@
+"""Divisibility by a term, shown by exhibiting the quotient; and fractions in lowest terms."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, atoms_of, operands
+from formal.kernel.evidence import Proof, Prove
+from formal.kernel.goal import Goal
+from formal.language.build import all_of, any_of, build, eq, le, lt, multiply_all, rebuild
+from formal.language.definedness import evident_sign
+from formal.language.substitution import substitute
+from formal.language.tree import INT, Expr, fresh, num
+from formal.methods.argument import Argument
+from formal.methods.integers.constraints import division
+from formal.methods.integers.ideals import rational_values
+from formal.methods.integers.polynomials import spelt
+
+
+def _split(e: Expr) -> Expr:
+    """With b^(2u + 1) written as (b^u)^2 · b, where u is not negative, so that powers become polynomials in few atoms."""
+    if e.op == "integer" or e.op != "pow" or e.args[1].op == "num" or any(arg.type.kind != "int" for arg in e.args):
+        return rebuild(e, map(_split, e.args)) if operands(e) else e
+    exponent = _split(e.args[1])
+    ring = Ring(sorted(atoms_of(exponent), key=str))
+    p, below = ring.fraction(exponent)
+    is_natural = all(evident_sign(atom) is not None and atom.type.kind == "int" for atom in ring.atoms)
+    if not (is_natural and below.is_one() and all(c.q == 1 and 0 < c <= 30 for c in p.coeffs())):
+        return e
+    powers = ((spelt(ring, ring.context.from_dict({m: 1})), int(c)) for m, c in p.terms())
+    return multiply_all((e.args[0] if u.op == "num" else e.args[0] ** u) ** c for u, c in powers)
+
+
+def _congruence(e: Expr) -> tuple[Expr, Expr] | None:
+    """A number and a divisor of it."""
+    if found := division(e):
+        return found
+    if e.op != "eq" or e.args[0].op != "mod":
+        return None
+    (a, d), rest = e.args[0].args, e.args[1]
+    return a - (rest.args[0] if rest.op == "mod" and rest.args[1] is d else rest), d
+
+
+def _is_whole(p: Polynomial) -> bool:
+    return all(c.q == 1 for c in p.coeffs())
+
+
+def _eliminated(zeros: list[Polynomial], targets: list[Polynomial], places: range) -> Iterator[list[Polynomial]]:
+    """The targets, after each way to solve the equations in turn for an atom whose coefficient is ±1."""
+    yield targets
+    for place in places if zeros else ():
+        slope = zeros[0].derivative(place)
+        if slope in (1, -1):
+            images = list(slope.context().gens())
+            images[place] -= zeros[0] * slope
+            rest, new = ([p.compose(*images) for p in ps] for ps in (zeros[1:], targets))
+            yield from _eliminated(rest, new, places)
+    yield from _eliminated(zeros[1:], targets, places) if zeros else ()
+
+
+def by_quotient(goal: Goal, prove: Prove) -> Proof | None:
+    wanted, argument = _congruence(goal.statement), Argument(goal, prove)
+    if wanted is None or not wanted[1].free:
+        return None
+    given = {fact: (*pair, fresh("q", INT)) for fact in goal.facts if (pair := _congruence(fact))}
+    with suppress(TooLarge):
+        terms = [_split(e) for e in (*wanted, *(a - d * q for a, d, q in list(given.values())[:4]))]
+        ring = Ring(atoms_of(*terms))
+        fractions = list(map(ring.fraction, terms))
+        if not all(below.is_one() and _is_whole(p) for p, below in fractions):
+            return None
+        if not all(atom.type.kind == "int" for atom in ring.atoms):
+            return None
+        polynomials = [p for p, _ in fractions]
+        for a, d in _eliminated(polynomials[2:], polynomials[:2], range(len(ring.atoms))):
+            if d and not a % d and _is_whole(a / d):
+                for value, divisor, q in given.values():
+                    argument.step("for some whole number", eq(value, divisor * q))
+                argument.step("expanding gives a whole quotient", eq(wanted[0], wanted[1] * spelt(ring, a / d)))
+                return argument.proof("divisibility") if _is_reduced(goal.statement, argument) else None
+    return None
+
+
+def _is_reduced(statement: Expr, argument: Argument) -> bool:
+    """Whether the right side of `mod(a, d) = r` is a remainder itself."""
+    if statement.op != "eq" or statement.body.value == 0:
+        return True
+    d, r = statement.args[0].args[1], statement.body
+    return (r.op == "mod" and r.args[1] is d) or argument.shows(all_of(le(0, r), lt(r, d)))
+
+
+def by_lowest_terms(goal: Goal, prove: Prove) -> Proof | None:
+    """If gcd(a, b) = 1 and a / b = p / q in lowest terms, then (a, b) = ±(p, q)."""
+    for fact in goal.facts:
+        if fact.op != "eq" or fact.args[0].op != "gcd" or fact.args[1].value != 1:
+            continue
+        a, b = fact.args[0].args
+        if a.op != "var" or b.op != "var" or a is b:
+            continue
+        ratios = rational_values(a / b, goal)
+        argument = Argument(goal, prove)
+        cases = any_of(*(eq(a * r.denominator, b * r.numerator) for r in ratios))
+        others = tuple(other for other in goal.facts if "gcd" not in other.ops)
+        if not ratios or not argument.uses(prove(Goal(cases, others))):
+            continue
+        for p, q in ((sign * r.numerator, sign * r.denominator) for r in ratios for sign in (1, -1)):
+            here = all_of(eq(a, p), eq(b, q))
+            if not argument.holds(build("not", here)):
+                argument.step("in lowest terms, take the case", here)
+                statement, *facts = (substitute(e, {a: num(p), b: num(q)}) for e in (goal.statement, *goal.facts))
+                if not argument.uses(prove.where_defined(Goal(statement, tuple(facts)))):
+                    return None
+        return argument.proof("lowest terms")
+    return None
