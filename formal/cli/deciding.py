@@ -32,7 +32,7 @@ def deciding_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def settings_from(options: dict[str, Any], repair: bool) -> "Settings":
-    """`repair` holds unless an option says otherwise."""
+    """Whether claims that are not as expected get repairs, unless an option says otherwise."""
     from formal.prover.batch import Settings
 
     return Settings(
@@ -41,7 +41,7 @@ def settings_from(options: dict[str, Any], repair: bool) -> "Settings":
         memory=options["memory"] * 2**20,
         cache=not options["no_cache"],
         cluster=options["cluster"],
-        repair=repair if options["repair"] is None else options["repair"],
+        repair=None if repair and options["repair"] is None else bool(options["repair"]),
     )
 
 

@@ -35,7 +35,7 @@ class Settings:
     memory: int = MEMORY
     cache: bool = True
     cluster: str | None = None
-    repair: bool = False
+    repair: bool | None = False  # None: for each refuted claim but the errata that `expect` keeps on record
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout < 10**7:
@@ -116,7 +116,6 @@ class _Run:
         self.settings = settings
         self.pool = pool or pool_for(settings)
         self.cache = Cache() if settings.cache else None
-        self.repairs = settings.repair
         self.jobs: dict[object, _Job] = {}
         self.running: dict[_Job, None] = {}
         self.done = 0
@@ -207,10 +206,11 @@ class _Run:
         is_first, job.result = job.result is None, result
         if self.cache and is_new:
             self.cache.put(job.cache_key, result, self.settings.timeout, is_repaired)
-        if self.repairs and not is_repaired and any(o.verdict == "refuted" for o in _outcomes(result)):
+        repairs = bool(result.status) if self.settings.repair is None else self.settings.repair
+        if repairs and not is_repaired and any(o.verdict == "refuted" for o in _outcomes(result)):
             heapq.heappush(self._ready, (job.number, job))
         else:
-            job.result, job.is_done = result if self.repairs else replace(result, repair=None), True
+            job.result, job.is_done = result if repairs else replace(result, repair=None), True
             self.done += 1
         for other in job.citing if is_first else ():
             if all(cited.result for cited in other.cited.values()):
@@ -241,7 +241,9 @@ class _Work:
     def __call__(self, item: tuple[Any, ...]) -> object:
         task, seconds, *arguments = item
         if task == "repair":
-            return import_module("formal.prover.repairs").repair(*arguments, seconds)
+            from formal.prover.repairs import repair
+
+            return repair(arguments[0], seconds)
         from formal.prover.decide import decide
 
         (claim, cited), started = arguments, time.perf_counter()

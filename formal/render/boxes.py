@@ -293,22 +293,21 @@ def _lone_fences(box: Box) -> list[Row]:
 
 def lines(row: Row, limit: float) -> list[Row]:
     """Lines of about `limit` ems at most, broken at the weakest joints that will do."""
-    parts = split(row) if width(row) > limit else [row]
-    if len(parts) == 1:
-        return parts
-    filled: list[Row] = []
-    for part in parts:
-        first, *rest = lines(part, limit)
-        is_short = filled and width(filled[-1]) < limit / 4
-        if rest and is_short:
-            filled[-1:] = _refilled(filled[-1], part, limit)
-        elif filled and not rest and width(filled[-1]) + width(first) <= limit:
-            filled[-1] += first
-        else:
-            filled += [first, *rest]
+    filled: list[Row] = [()]
+
+    def place(part: Row) -> None:
+        used = width(filled[-1])
+        if used + width(part) <= limit:
+            filled[-1] += part
+            return
+        pieces = split(part) if width(part) > limit else [part]
+        if used > (limit / 4 if len(pieces) > 1 else 0):
+            filled.append(())
+        if len(pieces) == 1:
+            filled[-1] += part
+            return
+        for piece in pieces:
+            place(piece)
+
+    place(row)
     return filled
-
-
-def _refilled(start: Row, part: Row, limit: float) -> list[Row]:
-    first, *rest = lines(part, limit - width(start))
-    return [start + first, *rest] if width(start) + width(first) <= limit else [start, first, *rest]

@@ -149,8 +149,8 @@ def _part(heading: list[Inline], outcome: Outcome, claim: Claim, line: Line | No
 
 def _typeset(value: str) -> Inline:
     """The value of a side, which comes as text, as a formula if it is one."""
-    if digits := re.fullmatch(r"(-?[0-9]+\.[0-9]*)…", value):
-        return Math(rf"{digits[1]} \dots")
+    if digits := re.fullmatch(r"(-?[0-9]+\.[0-9]*)…(?:e\+?(-?[0-9]+))?", value):
+        return Math(rf"{digits[1]} \dots" + (rf" \times 10^{{{digits[2]}}}" if digits[2] else ""))
     claim = read_expression(f"derive {value}")
     return Code(value) if claim.error or claim.variables or len(claim.lines) != 1 else claim.lines[0].statement
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from formal.language.tree import Expr
 
+_MAX_LATEX, _MAX_NESTING, _MAX_COLUMNS = 30_000, 24, 64
 _WIDE_SPACES = "\u2002\u2003"
 
 Tone = Literal["good", "bad", "doubt", "plain"]
@@ -134,9 +136,16 @@ class Document:
 
 
 def latex_of(formula: Expr | Math) -> str:
+    """What is typeset for a formula. TeX, Typst and browsers each fail on one that no reader could follow either."""
     from formal.language.latex_printer import latex
 
-    return formula.latex if isinstance(formula, Math) else latex(formula)
+    text = formula.latex if isinstance(formula, Math) else latex(formula)
+    text = re.sub(r"\d{61,}", lambda it: rf"{it[0][:15]} \dots {it[0][-15:]} \text{{ ({len(it[0])} digits)}}", text)
+    depths = accumulate(1 if sign in "({[" else -1 for sign in re.findall(r"[(){}\[\]]", text))
+    is_wide = any(row.count("&") >= _MAX_COLUMNS for row in text.split("\\\\"))
+    if len(text) > _MAX_LATEX or is_wide or max(depths, default=0) > _MAX_NESTING:
+        return r"\text{(too large to typeset; formal verify --json has it)}"
+    return text
 
 
 def joined(parts: Sequence[Inline], separator: str = ", ") -> list[Inline]:

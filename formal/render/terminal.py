@@ -125,9 +125,11 @@ def messages(result: Result) -> Iterator[str]:
         return
     is_expected = result.verdict in ("proved", "trusted") and result.claim.expect == "proved"
     steps = [outcome for outcome in wording.steps_of(result) if outcome.verdict != "proved"]
+    repaired = next((outcome for outcome in (result.outcome, *steps) if outcome.verdict == "refuted"), None)
     for outcome in steps + [result.outcome] * (not is_expected) if result.status else ():
         is_goal = outcome is result.outcome
-        fields = [*wording.evidence(outcome), *(wording.repair_fields(result.repair) if result.repair else ())]
+        fields = list(wording.evidence(outcome))
+        fields += wording.repair_fields(result.repair) if result.repair and outcome is repaired else ()
         what = result.name if is_goal else f"a step of {result.name}"
         remark = f" ({wording.remark(result)})" if is_goal and wording.remark(result) else ""
         details = "".join(f"; {label} {plain(text)}" for label, text in fields)

@@ -51,6 +51,17 @@ def test_the_terminal_shows_the_place_and_both_sides_without_colour(formal_comma
     assert " ".join(lines[-1]).startswith("4 claims: 2 proved, 2 refuted (1 as expected); 1 wrong step")
 
 
+def test_json_has_repairs_only_when_asked(formal_command, paper):
+    def repair(*options):
+        return json.loads(formal_command("verify", paper, "--only", "false_one", "--json", *options).stdout)["claims"][
+            0
+        ]["repair"]
+
+    asked = repair("--repair")
+    assert f"proved      {asked['statement']}" in formal_command("verify", paper, "--only", "false_one").stdout
+    assert repair() is None
+
+
 def test_messages_and_junit(formal_command, paper, tmp_path):
     done = formal_command("verify", paper, "missing.claims", "--messages", "--no-repair", "--junit", "out.xml")
     assert done.returncode == 2 and "missing.claims: error: cannot read it" in done.stderr

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 import formal
 from formal.kernel.result import Outcome, Result
-from formal.language.reader import read_path
+from formal.language.reader import read_path, read_text
 from formal.render import html
 
 HOSTILE = r"<script>alert(1)</script> 50% & \input{x} $a_b$ #1 | *c* [d](e) `f` ~ ^ Σ⁻¹ é"
@@ -34,6 +34,13 @@ claim empty:
 claim broken:
   show a + = 2
 """
+HUGE = f"""let x: real
+claim huge:
+  show {"sin(" * 150}x{")" * 150} < {"9" * 4000}
+  show {"1 / (1 + " * 11}x{")" * 11} < {"1 / (1 + " * 90}x{")" * 90}
+  show {"exp(x + x^2 + " * 22}x{")" * 22} > 0
+  show [{[*range(70)]}] = zeros(1, 70)
+"""
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 SYSTEM = sorted((Path(__file__).parents[2] / "examples" / "architectures" / "faulty").glob("*.yaml"))[0]
 
@@ -42,7 +49,7 @@ SYSTEM = sorted((Path(__file__).parents[2] / "examples" / "architectures" / "fau
 def results(tmp_path_factory):
     path = tmp_path_factory.mktemp("paper") / "paper.claims"
     path.write_text(PAPER, encoding="utf-8")
-    notation = read_path(Path(__file__).with_name("notation.claims"))
+    notation = read_path(Path(__file__).with_name("notation.claims")) + read_text(HUGE)
     return [*formal.verify(path), *(Result(claim, Outcome(None, "unknown")) for claim in notation)]
 
 
