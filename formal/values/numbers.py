@@ -156,7 +156,7 @@ def floor(x: Value) -> Value:
         return x.floor()
     if not abs(x) < arb(2) ** now.run.bits:
         raise Tie
-    nearest = int((x.mid() + HALF).floor().mid().unique_fmpz())
+    nearest = int((x.mid() + HALF).mid().floor().unique_fmpz())
     if not x.rad() < HALF / 2:
         raise Tie
     return nearest - (sign(x - nearest) < 0)
