@@ -76,6 +76,7 @@ def _denies(names: str) -> Callable[[Goal], bool]:
     return lambda goal: goal.statement.op == "not" and goal.statement.body.op in tops
 
 
+_OVER_SETS = "sum_in prod_in sum_subsets prod_subsets"
 _FOLDS = operations.FINITE | {"apply"}
 
 
@@ -173,7 +174,7 @@ METHODS = (
     Entry("integers.sets:is_listed", CHEAP, 1e9, _lists_solutions, final=True),
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
-    Entry("equational.rewriting:complete", CHEAP, 0.3, _is_equational, final=True),
+    Entry("equational.rewriting:complete", CHEAP, 0.1, _is_equational, final=True),
     Entry("structure:linear_bounds", CHEAP, 0.1, _shows("le lt eq not")),
     Entry("algebra.identities:at_once", CHEAP, 0.3, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
     Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
@@ -181,6 +182,14 @@ METHODS = (
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
     Entry("algebra.order:by_signs", CHEAP, 0.3, _is_order_with(_BULKY)),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
+    Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
+    Entry("logic.subsets:written_out", USUAL, 1, lambda goal: "set" in goal.statement.ops and _has(_OVER_SETS)(goal)),
+    Entry(
+        "logic.subsets:by_any_summand",
+        USUAL,
+        1,
+        lambda goal: "sum_subsets" in goal.statement.ops and not goal.induction,
+    ),
     Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
     Entry(
         "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
@@ -204,7 +213,6 @@ METHODS = (
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
-    Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
     Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),
     Entry("integers.residues:by_residues", USUAL, 0.5, _is_arithmetical),
@@ -270,7 +278,16 @@ CLOSED_FORMS: dict[str, tuple[str, ...]] = {
     "prod": ("calculus.summation.products:evaluate",),
     "series": ("calculus.summation.infinite_sums:evaluate",),
     "infinite_prod": ("calculus.summation.products:evaluate",),
-    "integral": ("calculus.integration.integrals:evaluate",),
-    "limit": ("calculus.limits:evaluate",),
-    "escape": ("calculus.limits:evaluate",),
+    "integral": (
+        "calculus.integration.integrals:evaluate",
+        "algebra.calculus:integral",
+    ),
+    "limit": (
+        "calculus.limits:evaluate",
+        "algebra.calculus:limit",
+    ),
+    "escape": (
+        "calculus.limits:evaluate",
+        "algebra.calculus:limit",
+    ),
 }

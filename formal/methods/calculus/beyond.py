@@ -25,7 +25,7 @@ from formal.symbolic.derivative import NoDerivative, derivative, differentiate
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import Series, Stuck, constant
 from formal.symbolic.series_expansion import Approach, Expansion, monomial_of, taylor, with_enough_terms
-from formal.symbolic.special import bernoulli, zeta
+from formal.symbolic.special import bernoulli, bernoulli_polynomial, zeta
 
 
 class Beyond:
@@ -36,8 +36,8 @@ class Beyond:
 
     def __call__(self, expansion: Expansion, e: Expr) -> Series:
         rules = {
-            "sum": [self.harmonic, self.riemann, self.growing],
-            "integral": [self.short_integral, self.growing],
+            "sum": [self.harmonic, self.riemann, self.settling, self.growing],
+            "integral": [self.short_integral, self.settling, self.growing],
             "apply": [self.unknown],
         }
         return self.context.attempt([*rules.get(e.op, []), self.assumed], expansion, rename(e) if e.bound else e)
@@ -100,9 +100,13 @@ class Beyond:
         (k,), (low, high, body) = e.bound, e.args
         context = self.context.firm().given(lt(10, expansion.x)) if expansion.approach.target is INF else self.context
         polynomial, poles, humps = partial_fractions(body, k, context)
-        if polynomial or humps or not expansion.eventually(build("le", low, high)):
+        if humps or not expansion.eventually(build("le", low, high)):
             raise Stuck
-        parts = []
+        powers = (
+            c * (bernoulli_polynomial(j + 1, high + 1) - bernoulli_polynomial(j + 1, low)) / (j + 1)
+            for j, c in enumerate(polynomial)
+        )
+        parts = [expansion.of(part) for part in powers]
         for weight, shift, order in poles:
             if not expansion.eventually(lt(0, low + shift)):
                 raise Stuck
@@ -122,6 +126,18 @@ class Beyond:
 
         rest = expansion.multiply(expansion.asymptotic(coefficient, u), expansion.power(u, num(1 - s)))
         return expansion.add(expansion.of(-build("log", a) if s == 1 else a ** (1 - s) / (s - 1)), rest)
+
+    def settling(self, expansion: Expansion, e: Expr) -> Series:
+        """A sum or an integral whose upper bound tends to infinity nears the series or the improper integral."""
+        low, high, body = e.args
+        if expansion.x in low.free | body.free or high.op == "inf" or not expansion.is_large(expansion.of(high)):
+            raise Stuck
+        whole = build("series" if e.op == "sum" else e.op, low, INF, body, bound=e.bound)
+        found = self.context.prove.closed_form(whole, self.context.goal)
+        if expansion.sign(expansion.of(high)) < 0 or found is None or found.value is None:
+            raise Stuck
+        self.context.include(found.proof)
+        return constant(found.value + expansion.wobbles.small())
 
     def growing(self, expansion: Expansion, e: Expr) -> Series:
         """A sum or an integral that diverges is about any G whose steps or slope are about its terms.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from math import ceil
 from typing import TypeVar
@@ -19,7 +20,7 @@ from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts, num, variab
 from formal.methods.argument import Argument
 from formal.methods.calculus.forms.constants import vanishes
 from formal.methods.calculus.forms.polynomials import Ring, coefficients
-from formal.methods.calculus.forms.simplify import Simplifier
+from formal.methods.calculus.forms.simplify import Simplifier, size
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient
 from formal.symbolic.series import Stuck
 
@@ -71,6 +72,14 @@ class Context(Argument):
 
     def simplify(self, e: Expr) -> Expr:
         return self._simplifier(e)
+
+    def tidiest(self, e: Expr) -> Expr:
+        """`e` simplified, unless that makes it much longer."""
+        try:
+            plain = self.simplify(e)
+        except Stuck:
+            return e
+        return plain if size(plain) <= size(e) + 2 else e
 
     def rationalised(self, e: Expr) -> Expr:
         """A guess at `e` without sums of square roots in its denominator."""
@@ -350,7 +359,9 @@ def by_cases(work: Work, term: Expr, context: Context, depth: int = 0) -> Expr |
 
 def rule(method: str, work: Work, term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     """The closed form that `work` finds, once it is shown to be defined."""
-    context = Context(goal, prove, term.free)
+    # That other explicit limits exist is of no use here, and would slow each side condition down.
+    facts = tuple(fact for fact in goal.facts if "escape" not in fact.ops or "apply" in fact.ops)
+    context = Context(replace(goal, facts=facts), prove, term.free)
     try:
         value = by_cases(work, context.with_definitions(context.with_values(term)), context)
         if value is not None and value.op == term.op and canonical(value) is canonical(term):

@@ -7,7 +7,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, rebuild
 from formal.language.definedness import definedness
 from formal.language.substitution import instantiate, rename, substitute, transform
-from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num, subterms
+from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num
 from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.forms.partial_fractions import partial_fractions
@@ -72,16 +72,9 @@ def _at(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
         context.require(smooth)
     elif not context.decide(smooth):
         return _by_quotient(body, t, point, order, context)
-    value = min((slope, _tidy(slope, context)), key=lambda e: len(list(subterms(e))))
+    value = context.tidiest(slope)
     context.step("By the rules of differentiation", eq(term, value))
     return value
-
-
-def _tidy(e: Expr, context: Context) -> Expr:
-    try:
-        return context.simplify(e)
-    except Stuck:
-        return e
 
 
 def _by_quotient(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:

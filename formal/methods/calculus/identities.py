@@ -55,6 +55,8 @@ def _vanishes(statement: Expr, context: Context, halvings: int = 3) -> Expr:
     plain = _without_branches(minus(*statement.args), context)
     gap = gamma_normal(plain, context, thorough=True)
     if gap is ZERO:
+        if plain is ZERO:
+            return TRUE
         context.step("By special values and the relations between these functions, the difference of the sides is 0")
         return TRUE
     if gap.op == "num":
@@ -142,7 +144,7 @@ def _from(gap: Expr, x: Expr, start: Expr, context: Context) -> Expr:
         raise Stuck
     context.step(
         f"Between {start} and {x}, the difference of the sides has the derivative 0",
-        eq(build("diff", t, ONE, g, bound=(t,)), 0),
+        eq(build("diff", t, ONE, context.tidiest(g), bound=(t,)), 0),
     )
     context.step("So it is equal to its limit at the start", value)
     return _constant(eq(value, 0), context)

@@ -25,7 +25,7 @@ from formal.language.tree import (
 )
 from formal.methods.calculus.beyond import Beyond
 from formal.methods.calculus.context import Context, NoValue, Undecided, in_range, rule
-from formal.methods.calculus.forms.parts import parts_of
+from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import UNIT, Imprecise, Monomial, Series, Stuck, iterated_log
 from formal.symbolic.series_expansion import Approach, Expansion, monomial_of, with_enough_terms
@@ -76,11 +76,11 @@ def limit_of(term: Expr, context: Context) -> Expr:
 
 def _explained(body: Expr, approach: Approach, context: Context) -> Expr:
     body = _evaluated_nearby(body, approach, context)
-    if body.type.kind == "complex":
+    if has_complex_parts(body):
         require_defined(body, approach, context)
-        real, imaginary = (one_sided(part, approach, context) for part in parts_of(body))
-        if "inf" in (real.op, imaginary.op):
-            raise NoValue
+        real, imaginary = (one_sided(in_real_terms(part), approach, context) for part in parts_of(body, True))
+        if body.type.kind == "complex" and "inf" in (real.op, imaginary.op):
+            raise Stuck
         return plus(real, product(imaginary, IMAGINARY))
     value = context.attempt([_by_parity, _whole], body, approach, context)
     side = approach.side if approach.target.op != "inf" else 0
@@ -136,7 +136,8 @@ def _evaluated_nearby(body: Expr, approach: Approach, context: Context) -> Expr:
 
 
 def require_defined(e: Expr, approach: Approach, context: Context) -> None:
-    if not with_enough_terms(lambda near: near.eventually(definedness(e)), approach, context, Beyond(context)):
+    condition = in_real_terms(definedness(e)) if has_complex_parts(e) else definedness(e)
+    if not with_enough_terms(lambda near: near.eventually(condition), approach, context, Beyond(context)):
         context.step("The expression is not defined near the point", e)
         raise NoValue
 

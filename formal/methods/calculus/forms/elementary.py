@@ -376,6 +376,8 @@ class Elementary:
         return moved * self.expand(_sqrt(PI) if r == HALF.data else PI / (build("sin", r * PI) * build("gamma", 1 - r)))
 
     def binomial(self, _: str, n: Expr, k: Expr) -> Expr:
+        if n.op == "num" and n.data in range(-8, 0) and k.op != "num" and self.signs.weak_sign(k) > 0:
+            return self.expand(num(-1) ** k * build("binomial", k - n - 1, -n.data - 1))
         if n is k and self.signs.weak_sign(k) > 0:
             return ONE
         if k.op != "num" or k.data > (_LARGEST_FACTORIAL if n.op == "num" else 8):

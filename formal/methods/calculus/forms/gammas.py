@@ -100,12 +100,12 @@ def _reflected(
 
 def _binomial(n: Expr, k: Expr, context: Context) -> Expr:
     k = context.simplify(k)
-    if k.value is None and context.sign(k) < 0:
+    if k.value is None and not context.holds(le(0, k)) and context.sign(k) < 0:
         return ZERO
     if context.simplify(k).value is not None and 0 <= k.data <= _LONGEST_SHIFT:
         return product_of(quotient(minus(n, j), j + 1) for j in range(int(k.data)))
     if n.type.kind == "int" and context.decide(le(0, n)):
-        if context.sign(minus(n, k)) < 0:
+        if not context.holds(le(k, n)) and context.sign(minus(n, k)) < 0:
             return ZERO
     elif context.holds(lt(n, 0)):
         return num(-1) ** k * _gamma(k - n) / (_gamma(k + 1) * _gamma(-n))

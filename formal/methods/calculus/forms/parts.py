@@ -1,7 +1,8 @@
 """The real and imaginary parts of a complex expression, as real expressions."""
 
-from formal.language.build import build, ite
-from formal.language.tree import EULER, ONE, ZERO, Expr
+from formal.language.build import build, ite, lt
+from formal.language.substitution import transform
+from formal.language.tree import EULER, HALF, ONE, ZERO, Expr
 from formal.symbolic.folding import minus, negative, plus, product, quotient
 from formal.symbolic.series import Stuck
 
@@ -25,8 +26,11 @@ def exponential(z: Pair) -> Pair:
     return product(size, build("cos", z[1])), product(size, build("sin", z[1]))
 
 
-def parts_of(e: Expr) -> Pair:
-    """Both parts are defined wherever `e` is. They may be defined in more places, where a factor of 0 was dropped."""
+def parts_of(e: Expr, branches: bool = False) -> Pair:
+    """Both parts are defined wherever `e` is. They may be defined in more places, where a factor of 0 was dropped.
+
+    With `branches`, logarithms and powers are written out too, for arguments in the right half plane.
+    """
     op, args = e.op, e.args
     if e.type.is_real:
         return e, ZERO
@@ -35,13 +39,15 @@ def parts_of(e: Expr) -> Pair:
     if op in ("var", "apply"):
         return build("re", e), build("im", e)
     if op == "if":
-        then, otherwise = parts_of(args[1]), parts_of(args[2])
+        then, otherwise = parts_of(args[1], branches), parts_of(args[2], branches)
         return ite(args[0], then[0], otherwise[0]), ite(args[0], then[1], otherwise[1])
     if op == "pow" and args[0] is EULER:
-        return exponential(parts_of(args[1]))
+        return exponential(parts_of(args[1], branches))
+    if branches and (op in ("log", "sqrt") or (op == "pow" and args[1].value is None)):
+        return _on_the_right(e)
     if op not in ("complex", "neg", "conj", "add", "sub", "mul", "div", "exp", "pow"):
         raise Stuck
-    z, w = parts_of(args[0]), parts_of(args[-1])
+    z, w = parts_of(args[0], branches), parts_of(args[-1], branches)
     if op in ("complex", "neg", "conj"):
         return negative(z[0]) if op == "neg" else z[0], z[1] if op == "complex" else negative(z[1])
     if op in ("add", "sub"):
@@ -56,3 +62,28 @@ def parts_of(e: Expr) -> Pair:
     for _ in range(abs(int(k))):
         result = times(result, z)
     return result if k >= 0 else over((ONE, ZERO), result)
+
+
+def _on_the_right(e: Expr) -> Pair:
+    x, y = parts_of(e.args[0], True)
+    value = build("log", x**2 + y**2) / 2, build("atan", y / x)
+    if e.op != "log":
+        value = exponential(times(value, parts_of(e.args[1] if e.op == "pow" else HALF, True)))
+    return ite(lt(0, x), value[0], build("re", e)), ite(lt(0, x), value[1], build("im", e))
+
+
+def in_real_terms(e: Expr) -> Expr:
+    """`e` with real formulas for the sizes, parts and equations of complex numbers in it."""
+
+    def real(node: Expr) -> Expr:
+        if node.op not in ("abs", "re", "im", "eq") or all(arg.type.kind != "complex" for arg in node.args):
+            return node
+        x, y = parts_of(minus(*node.args) if node.op == "eq" else node.args[0], True)
+        both = build("and", build("eq", x, 0), build("eq", y, 0))
+        return {"re": x, "im": y, "eq": both}.get(node.op) or build("sqrt", x**2 + y**2)
+
+    return transform(e, real)
+
+
+def has_complex_parts(e: Expr) -> bool:
+    return not e.ops.isdisjoint(("imaginary", "complex")) or any(x.type.kind == "complex" for x in e.free)

@@ -10,7 +10,7 @@ from fractions import Fraction
 from math import gcd, lcm
 
 from formal.language.build import build
-from formal.language.tree import EULER, IMAGINARY, ONE, ZERO, Expr, num, subterms
+from formal.language.tree import EULER, HALF, IMAGINARY, ONE, ZERO, Expr, num, subterms
 from formal.methods.calculus.forms.elementary import Elementary, Power, Signs
 from formal.methods.calculus.forms.polynomials import Poly, Ring, atoms, is_arithmetic, rank
 from formal.symbolic.folding import negative, power, product, product_of, quotient, total
@@ -187,6 +187,12 @@ class _Writer:
         for place, (factor, k) in enumerate(sums):
             if c < 0 and k % 2 and len({coefficient > 0 for coefficient in factor.coeffs()}) == 2:
                 c, sums[place] = -c, (-factor, k)
+        roots = [(atom, value.value) for atom, degree, value in self.generators.relations if degree == 2]
+        if any(exponents[atom] < 0 for atom, it in self.generators.powers.items() if it.share == HALF.data):
+            # sqrt(2) / (2 sqrt(u)) is written 1/sqrt(2 u).
+            for atom, prime in roots:
+                if prime and prime > 1 and exponents[atom] == 1 and c.denominator % prime == 0:
+                    c, exponents[atom] = c * prime, -1
         above, below = self.monomial(exponents)
         upper, lower = ([power(self.polynomial(f), abs(k)) for f, k in sums if side * k > 0] for side in (1, -1))
         value = quotient(product_of([abs(c.numerator), *above, *upper]), product_of([c.denominator, *below, *lower]))

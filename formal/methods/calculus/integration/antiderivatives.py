@@ -59,8 +59,8 @@ class Guesser:
             if f in self.open or len(self.open) > _DEEPEST or self.calls > self.effort:
                 raise Stuck
             self.open.append(f)
-            rules = [self.rational, self.by_terms, self.inner_derivative, self.by_parts, self.radical]
-            rules += [self.circular, self.substitution]
+            rules = [self.rational, self.by_terms, self.inner_derivative, self.radical, self.by_parts]
+            rules += [self.circular, self.conjugated, self.substitution]
             try:
                 self.known[f] = self.context.attempt([*rules, self.simplified], f, x)
             except Stuck as stuck:
@@ -81,6 +81,11 @@ class Guesser:
 
     def simplified(self, f: Expr, x: Expr) -> Expr:
         return self.guess(self.tidy(f), x)
+
+    def conjugated(self, f: Expr, x: Expr) -> Expr:
+        if not any(k < 0 and factor.op in ("add", "sub") and "sqrt" in factor.ops for factor, k in factorised(f)):
+            raise Stuck
+        return self.guess(self.context.rationalised(f), x)
 
     def rational(self, f: Expr, x: Expr) -> Expr:
         polynomial, poles, humps = partial_fractions(f, x, self.context)

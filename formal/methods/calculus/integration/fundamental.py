@@ -7,7 +7,7 @@ give the value, or show that there is none.
 from collections.abc import Callable
 
 from formal.language.build import all_of, build, eq
-from formal.language.definedness import definedness
+from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import substitute, transform
 from formal.language.tree import POSITIVE, Expr, fresh
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
@@ -64,7 +64,7 @@ def by_antiderivative(f: Expr, piece: Piece, effort: int = 50) -> Expr:
         guess = guesser.guess(product(sign or 1, substitute(f, there)), t)
     except Cut as cut:
         return _across(f, piece, cut)
-    return fundamental_theorem(f, substitute(guess, back), piece)
+    return fundamental_theorem(f, transform(substitute(guess, back), _with_absolute_logarithm), piece)
 
 
 def _across(f: Expr, piece: Piece, cut: Cut) -> Expr:
@@ -93,10 +93,11 @@ def fundamental_theorem(f: Expr, guess: Expr, whole: Piece) -> Expr:
             raise Stuck from None
         if not (context.equal(slope, f, *piece.facts) or _equal_with_roots_taken(slope, f, piece)):
             raise Stuck
-        claim = eq(build("diff", x, 1, antiderivative, bound=(x,)), f)
+        claim = eq(build("diff", x, 1, context.tidiest(antiderivative), bound=(x,)), context.tidiest(f))
         context.step("An antiderivative, which differentiates back", build("implies", all_of(*piece.facts), claim))
         start, end = (_at_end(antiderivative, piece, k) for k in (0, 1))
         parts.append(minus(end, start))
+        context.step("Its limit at the upper end, less that at the lower end, is", end - start)
     context.cites("fundamental_theorem_of_calculus")
     return total(parts)
 
@@ -155,4 +156,4 @@ def by_sympy(f: Expr, piece: Piece) -> Expr:
 
 
 def _with_absolute_logarithm(e: Expr) -> Expr:
-    return build("log", build("abs", e.args[0])) if e.op == "log" else e
+    return build("log", build("abs", e.args[0])) if e.op == "log" and evident_sign(e.args[0]) is None else e

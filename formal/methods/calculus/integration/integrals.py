@@ -11,7 +11,7 @@ from formal.language.tree import IMAGINARY, INF, INT, ONE, PI, TRUE, ZERO, Expr,
 from formal.methods.argument import Argument
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, in_range, rule
-from formal.methods.calculus.forms.parts import parts_of
+from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
 from formal.methods.calculus.forms.polynomials import coefficients, linear
 from formal.methods.calculus.integration import families
 from formal.methods.calculus.integration.fundamental import Rule, by_antiderivative, by_sympy, diverges, piecewise
@@ -20,7 +20,7 @@ from formal.methods.calculus.integration.transformations import DIRECT, INDIRECT
 from formal.methods.calculus.limits import converges
 from formal.methods.calculus.summation.infinite_sums import sum_to_infinity
 from formal.methods.calculus.summation.sums import add_up
-from formal.symbolic.folding import minus, negative, plus, product, total
+from formal.symbolic.folding import negative, plus, product, total
 from formal.symbolic.series import Stuck
 
 _RULES: list[Rule] = [DIRECT[0], diverges, *DIRECT[1:], by_antiderivative, *INDIRECT]
@@ -49,9 +49,9 @@ def _integral(term: Expr, context: Context, rules: list[Rule] | None = None) -> 
     term = rename(term)
     (x,), (low, high, body) = term.bound, term.args
     context.require(all_of(definedness(low), definedness(high)))
-    if body.type.kind == "complex":
+    if has_complex_parts(body):
         _require_defined(body, x, low, high, context)
-        real, imaginary = (integrate(part, x, low, high, context) for part in parts_of(body))
+        real, imaginary = (integrate(in_real_terms(part), x, low, high, context) for part in parts_of(body, True))
         return plus(real, product(imaginary, IMAGINARY))
     if body.op == "integral":
         body, x, low, high = _swapped(rename(body), x, low, high, context)
@@ -82,7 +82,7 @@ def _require_defined(f: Expr, x: Expr, low: Expr, high: Expr, context: Context) 
     """`f` is defined in the range, but for isolated points."""
     if context.compare(low, high) >= 0:
         raise Stuck
-    for _ in pieces(build("if", _real_condition(definedness(f)), 0, build("log", -1)), Piece(x, low, high, context)):
+    for _ in pieces(build("if", in_real_terms(definedness(f)), 0, build("log", -1)), Piece(x, low, high, context)):
         pass
 
 
@@ -113,12 +113,6 @@ def _by_cells(f: Expr, whole: Piece) -> Expr:
     cell.require(definedness(term))
     context.step("Cut the range into periods. The integral over the j-th of them is", term)
     return sum_to_infinity(term, j, ZERO, context) if count is INF else add_up(term, j, ZERO, count - 1, context)
-
-
-def _real_condition(formula: Expr) -> Expr:
-    if formula.op == "eq":
-        return all_of(*(eq(part, 0) for part in parts_of(minus(*formula.args))))
-    return build(formula.op, *map(_real_condition, formula.args)) if formula.op in ("not", "and", "or") else formula
 
 
 def integrate(f: Expr, x: Expr, low: Expr, high: Expr, context: Context, rules: list[Rule] | None = None) -> Expr:

@@ -9,10 +9,10 @@ Frullani's integrals, and those of (sin x / x)^n.
 from math import factorial
 from typing import NamedTuple
 
-from formal.language.build import build, lt
+from formal.language.build import build, eq, lt
 from formal.language.definedness import definedness
 from formal.language.substitution import substitute
-from formal.language.tree import ONE, PI, ZERO, Expr, num, var
+from formal.language.tree import INF, ONE, PI, ZERO, Expr, num, var
 from formal.methods.calculus.context import Context
 from formal.methods.calculus.forms.partial_fractions import partial_fractions
 from formal.methods.calculus.forms.polynomials import coefficients, is_rational_in
@@ -24,6 +24,7 @@ from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import taylor
 
 Z = var("z#mellin")
+_MOST_TERMS_SHOWN = 6
 _EPSILON = var("epsilon#mellin")
 
 
@@ -81,11 +82,15 @@ def mellin(f: Expr, piece: Piece) -> Expr:
         value = finite_part(kernel.transform, z, logs, context, kernel.scale)
         parts.append(product_of((p.coefficient, factor, value, quotient(direction, power(kernel.degree, logs + 1)))))
         context.cites(kernel.theorem)
+        if len(parts) <= _MOST_TERMS_SHOWN:
+            term = build("integral", ZERO, INF, product(p.whole, wave or ONE), bound=(x,))
+            words = "By a known Mellin transform" + ("" if all(inside) else ", continued analytically, the finite part")
+            context.step(words, eq(term, context.tidiest(parts[-1])))
     for needed, g, end in zip(divergent, (f, total(rough_at_infinity) if waving else f), piece.ends, strict=True):
         if needed and not converges(g, end, context):
             raise Stuck
     value = context.simplify(total(parts))
-    context.step("Each term is a known Mellin transform" + ", taken at its finite part" * any(divergent), value)
+    context.step("The whole converges, so it is the sum of the finite parts" if any(divergent) else "Together", value)
     return value
 
 

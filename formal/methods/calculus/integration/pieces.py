@@ -16,6 +16,7 @@ from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import replace, substitute
 from formal.language.tree import HALF, ONE, PI, ZERO, Expr, fresh, num
 from formal.methods.calculus.context import Context, NoValue, in_range
+from formal.methods.calculus.forms.angles import CIRCULAR, in_one_angle
 from formal.methods.calculus.forms.polynomials import Ring, atoms, coefficients, factorised, linear, rank
 from formal.methods.calculus.limits import one_sided
 from formal.runtime.clock import within
@@ -90,7 +91,8 @@ class Piece:
             elif e.bound or e.op == "apply":
                 raise Stuck
             else:
-                self._smooth[e] = self._operation(rebuild(e, map(self.smooth, e.args)))
+                plain = rebuild(e, map(self.smooth, e.args))
+                self._smooth[e] = self._operation(plain) if self.x in plain.free else self.smooth(plain)
         return self._smooth[e]
 
     def truth(self, formula: Expr) -> bool:
@@ -331,7 +333,8 @@ class Piece:
 
     def _eliminated(self, g: Expr, kernels: list[Expr]) -> Expr:
         """A multiple of `g` without one root or sine, of which only the square is left."""
-        for kernel in reversed(kernels):
+        angles = {kernel.args[0] for kernel in kernels if kernel.op in CIRCULAR}
+        for kernel in reversed(kernels) if len(angles) < 2 else ():
             u = kernel.args[0] if kernel.args else kernel
             if kernel.op == "sqrt" or (kernel.op == "sin" and build("cos", u) in kernels):
                 square = u if kernel.op == "sqrt" else 1 - build("cos", u) ** 2
@@ -339,7 +342,7 @@ class Piece:
                 cs = [ring.expanded(c) for c in ring.coefficients(ring.fraction(g)[0], kernel)]
                 even, odd = (sum((c * square**j for j, c in enumerate(cs[i::2])), ZERO) for i in (0, 1))
                 return even**2 - odd**2 * square
-        raise Stuck
+        return in_one_angle(g, self.context)
 
     def _roots(self, cs: tuple[Expr, ...]) -> list[Expr]:
         context = self.context

@@ -97,7 +97,9 @@ def _by_tangent(f: Expr, piece: Piece) -> Expr:
     context.step("Substitute", eq(x, build("tan", t)))
     g = substitute(replace(scaled, {build("atan", x): t}), {x: build("tan", t)})
     g = context.given(*in_range(low, t, high, strictly=True)).simplify(g)
-    return piecewise(g, Piece(t, low, high, context), [*DIRECT, cautious(by_symmetry), cautious(_by_parts)])
+    return piecewise(
+        g, Piece(t, low, high, context), [*DIRECT, cautious(by_symmetry), cautious(partial(_by_parts, again=False))]
+    )
 
 
 def by_symmetry(f: Expr, whole: Piece) -> Expr:
@@ -142,7 +144,7 @@ def _termwise(f: Expr, piece: Piece) -> Expr:
     return total(product(p.coefficient, piecewise(p.varying, piece, [*DIRECT, by_antiderivative])) for p in products)
 
 
-def _by_parts(f: Expr, piece: Piece) -> Expr:
+def _by_parts(f: Expr, piece: Piece, again: bool = True) -> Expr:
     """Takes off a power of x, or an inverse function, where what is left has no antiderivative but a known integral."""
     context, x = piece.context, piece.x
     p = Terms(x, context).single(f)
@@ -159,7 +161,8 @@ def _by_parts(f: Expr, piece: Piece) -> Expr:
         raise Stuck
     remainder = v * differentiate(piece.smooth(u), x).value
     context.step("Integrate by parts, which leaves", remainder)
-    return end - start - piecewise(remainder, piece, DIRECT)
+    further = [cautious(_by_tangent), cautious(partial(_by_parts, again=False))] if again else []
+    return end - start - piecewise(context.simplify(remainder), piece, [*DIRECT, *further])
 
 
 def _by_parameter(f: Expr, piece: Piece) -> Expr:

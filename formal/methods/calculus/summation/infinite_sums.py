@@ -68,9 +68,20 @@ def _require_defined(body: Expr, k: Expr, low: Expr, context: Context) -> None:
 def sum_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """The sum of a term that is defined from `low` on. Raises `NoValue` if it diverges."""
     real = (
-        [_by_partial_sums, _with_waves, _dirichlet, _diverges, _in_pairs, _of_logarithms] if body.type.is_real else []
+        [_by_partial_sums, _with_waves, _dirichlet, _diverges, _in_pairs, _of_logarithms, _simplified]
+        if body.type.is_real
+        else []
     )
     return context.attempt([_cut_short, _hypergeometric, *real], body, k, context.simplify(low), context)
+
+
+def _simplified(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """The same series, counted from 0 if its start is not a number, and simplified for its range."""
+    moved, start = (body, low) if low.op == "num" else (substitute(body, {k: k + low}), ZERO)
+    plain = context.given(le(start, k)).simplify(moved)
+    if start is low and body.ops - plain.ops <= {"add", "sub", "mul", "div", "neg", "num", "pow"}:
+        raise Stuck
+    return sum_to_infinity(plain, k, start, context)
 
 
 def _by_partial_sums(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:

@@ -87,8 +87,9 @@ def _over_range(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) ->
             return _doubling(body, k, low, high, context)
         else:
             value = product(value, power(_over_range(factor, k, low, high, context), order))
-    context.step("Multiply the factors out", value)
-    return gamma_normal(value, context)
+    value = gamma_normal(value, context)
+    context.step("Multiply the factors out", eq(build("prod", low, high, body, bound=(k,)), value))
+    return value
 
 
 def _powers(body: Expr, k: Expr, context: Context) -> Powers:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from formal.language.build import build
+from formal.language.build import build, eq
 from formal.language.substitution import substitute
 from formal.language.tree import (
     HALF,
@@ -31,7 +31,9 @@ def rational_series(rational: Expr, z: Expr, k: Expr, low: Expr, context: Contex
     """The sum of a rational function times z^k, for z that is not 0."""
     if not rational.type.is_real:
         raise Stuck
-    polynomial, poles, humps = partial_fractions(rational, k, context)
+    polynomial, poles, humps = fractions = partial_fractions(rational, k, context)
+    if len(poles) + len(humps) > 1:
+        context.step("In partial fractions", eq(rational, total(fractions.terms(k))))
     size = context.sign(1 - z**2 if z.type.is_real else 1 - build("abs", z))
     if size > 0 and not humps:
         return plus(_geometric(from_coefficients(polynomial, k), z, k, low, context), _lerch(poles, z, low, context))
@@ -48,7 +50,7 @@ def rational_series(rational: Expr, z: Expr, k: Expr, low: Expr, context: Contex
     context.cites("cotangent_series")
     if any(pole.order == 1 for pole in poles):
         context.cites("gauss_digamma_theorem")
-    context.step("Take partial fractions, whose sums are values of the zeta and digamma functions")
+    context.step("The sums of such fractions are values of the zeta and digamma functions")
     parts = [product(p.weight, _zeta(p.order, context.simplify(low + p.shift), context)) for p in poles]
     return total((*parts, *_humps(humps, low, context)))
 
@@ -156,5 +158,5 @@ def _lerch(poles: list[Pole], z: Expr, low: Expr, context: Context) -> Expr:
         parts.append(integrate(top / (1 - z * t**degree), t, ZERO, ONE, context))
     if poles:
         context.cites("logarithmic_series")
-        context.step("Take partial fractions, whose sums are logarithms and arctangents")
+        context.step("The sums of such fractions are logarithms and arctangents")
     return total(parts)

@@ -9,7 +9,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import build, eq, ite, le, ne
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, substitute
-from formal.language.tree import INT, ZERO, Expr, fresh, num, variables
+from formal.language.tree import INT, ONE, ZERO, Expr, fresh, num, variables
 from formal.methods.calculus.context import Context, Undecided, in_range
 from formal.methods.calculus.forms.gammas import gamma_normal
 from formal.methods.calculus.forms.hypergeometric import Reader, Term, by_shape, collected, written
@@ -147,7 +147,20 @@ def by_recurrence(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) 
     if len(groups) > 1:
         inside = context.given(*in_range(low, k, high))
         return total(add_up(written(group, inside), k, low, high, context) for group in groups)
-    return context.attempt(partial(_solved, whole, old, context) for old in _candidates(whole))
+    return context.attempt(
+        partial(rule, whole, old, context) for rule in (_solved, _by_length) for old in _candidates(whole)
+    )
+
+
+def _by_length(whole: Sum, old: Expr, context: Context) -> Expr:
+    """By induction on the number of terms, which takes the place of a variable in the upper bound."""
+    length, span = fresh("N", INT), context.simplify(whole.high - whole.low)
+    if not whole.low.free or old in whole.low.free or linear(span, old)[0] is not ONE:
+        raise Stuck
+    other = whole.at(old, plus(length, context.simplify(old - span)))
+    return substitute(
+        _solved(other._replace(high=whole.low + length), length, context.given(le(0, length))), {length: span}
+    )
 
 
 def _solved(whole: Sum, old: Expr, context: Context) -> Expr:

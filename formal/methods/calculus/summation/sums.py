@@ -10,10 +10,12 @@ from formal.language.definedness import definedness
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import FALSE, INT, ONE, TRUE, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context, in_range, rule
+from formal.methods.calculus.forms.angles import commensurate
 from formal.methods.calculus.forms.hypergeometric import Reader, Term, by_shape, collected, geometric, written
 from formal.methods.calculus.forms.partial_fractions import partial_fractions
 from formal.methods.calculus.forms.parts import exponential, over, times
-from formal.methods.calculus.forms.polynomials import coefficients, is_rational_in, linear
+from formal.methods.calculus.forms.polynomials import atoms, coefficients, is_rational_in, linear, rank
+from formal.methods.calculus.forms.simplify import with_atoms
 from formal.methods.calculus.forms.terms import Terms
 from formal.methods.calculus.summation.telescoping import telescope
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
@@ -245,6 +247,9 @@ def _matches(g: Expr, classes: Iterable[Expr], k: Expr, context: Context) -> Ite
 
 def _summands(body: Expr, k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
     """Constants and functions of `k` whose products add up to the term: roots leave denominators, logarithms expand."""
+    powers = sorted((atom for atom in atoms(body) if k in atom.free), key=rank)
+    if powers and all(atom.op in ("pow", "exp") and k in atom.args[-1].free for atom in powers):
+        return _in_one_power(body, powers, k, context)
     found = []
     for p in Terms(k, context, context.sign).of(context.rationalised(body)):
         rational = {base: j for base, j in p.powers.items() if is_rational_in(base, k) and j.value is not None}
@@ -259,3 +264,16 @@ def _summands(body: Expr, k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
         same = next(((h, s) for h in merged if k not in (s := context.simplify(g / h)).free), (g, ONE))
         merged[same[0]] = context.simplify(merged[same[0]] + c * same[1])
     return [(c, g) for g, c in merged.items() if c is not ZERO]
+
+
+def _in_one_power(body: Expr, powers: list[Expr], k: Expr, context: Context) -> list[tuple[Expr, Expr]]:
+    """Partial fractions of a rational function of q^k."""
+    t, starts = fresh("t"), [substitute(atom, {k: ZERO}) for atom in powers]
+    rates = [
+        context.simplify(build("log", substitute(atom, {k: ONE}) / start))
+        for atom, start in zip(powers, starts, strict=True)
+    ]
+    unit, multiples = commensurate(rates, context)
+    formulas = {atom: start * t**j for atom, start, j in zip(powers, starts, multiples, strict=True)}
+    fractions = partial_fractions(with_atoms(body, formulas), t, context).terms(t)
+    return [(ONE, substitute(fraction, {t: context.simplify(build("exp", unit * k))})) for fraction in fractions]
