@@ -1,11 +1,12 @@
 """Finite models from a SAT solver: of each size, and with prescribed symmetries, which reach much larger sizes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from time import process_time
 
-from pysat.solvers import Solver
+import pysolvers
+from pysat.solvers import Minisat22
 
 from formal.language.tree import Expr
 from formal.methods.equational.clauses import Array, Encoding, Shape, Theory
@@ -17,6 +18,16 @@ _MAX_CLAUSES = 1_500_000
 _SECONDS_A_CLAUSE = 1e-6
 _CHUNK = 8000  # clauses that are handed over between two pauses
 _TURN_SECONDS = 0.02
+
+
+class _Solver(Minisat22):  # type: ignore[misc]
+    """MiniSat, which on these clauses is several times quicker than its successors."""
+
+    def delete(self) -> None:
+        # The clock may raise at any moment. PySAT forgets the solver only after freeing it, and would free it twice.
+        handle, self.minisat = getattr(self, "minisat", None), None
+        if handle:
+            pysolvers.minisat22_del(handle)
 
 
 def _rotations(order: int, orbits: int, fixed: int) -> tuple[tuple[int, ...], ...]:
@@ -35,22 +46,20 @@ def _translations(p: int, dimension: int) -> tuple[tuple[int, ...], ...]:
     )
 
 
-def shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
-    """What to try, and how many times dearer each second spent on it counts.
+def plain_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
+    """What to try, and how many times dearer each second spent on it counts."""
+    largest = min(_LARGEST, max(2, int(300 ** (1 / len(sorts)))))
+    for sizes in product(range(1, largest + 1), repeat=len(sorts)) if len(sorts) <= 8 else ():
+        yield Shape(dict(zip(sorts, sizes, strict=True))), 1.15 ** (sum(sizes) / len(sorts))
 
-    One orbit makes a model invariant under translation. Several make it an extension of a smaller model by the group.
-    """
-    if len(sorts) > 1:
-        for sizes in product(range(1, max(2, int(300 ** (1 / len(sorts)))) + 1), repeat=len(sorts)):
-            yield Shape(dict(zip(sorts, sizes, strict=True))), sum(sizes) / len(sorts)
-        return
-    for n in range(1, _LARGEST + 1):
-        yield Shape({sorts[0]: n}), 1.3 ** max(n - 8, 0)
+
+def symmetric_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
+    """One orbit makes a model invariant under translation. Several make it extend a smaller model by the group."""
     groups = [(_translations(*space), 2.0) for space in ((2, 3), (3, 2), (2, 4))]
     for order, orbits, fixed in product(range(2, _LARGEST + 2), range(1, 7), range(3)):
         if 7 <= order * orbits + fixed <= _LARGEST + 1:
-            groups.append((_rotations(order, orbits, fixed), 3.0 * (1 + fixed) * (orbits + 1)))
-    for group, weight in groups:
+            groups.append((_rotations(order, orbits, fixed), (1 + fixed / 2) * (orbits + 1)))
+    for group, weight in groups if len(sorts) == 1 else ():
         yield Shape({sorts[0]: len(group[0])}, group), weight
 
 
@@ -64,7 +73,7 @@ class _Attempt:
 
 def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
     encoding = Encoding(theory, shape)
-    with Solver(name="minisat22") as solver:
+    with _Solver() as solver:
         for block in encoding.blocks:
             for start in range(0, len(block), _CHUNK):
                 solver.append_formula(block[start : start + _CHUNK].tolist())
@@ -84,9 +93,9 @@ def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
 class Finder:
     """Shares the time among the shapes. A shape in which the clock cuts a step short is begun again."""
 
-    def __init__(self, theory: Theory, sorts: list[str]) -> None:
+    def __init__(self, theory: Theory, shapes: Iterable[tuple[Shape, float]]) -> None:
         self.theory = theory
-        costs = ((shape, weight, theory.cost(shape)) for shape, weight in shapes(sorts))
+        costs = ((shape, weight, theory.cost(shape)) for shape, weight in shapes)
         self.attempts = [
             _Attempt(shape, weight, 0.001 * max(shape.sizes.values()) + _SECONDS_A_CLAUSE * cost)
             for shape, weight, cost in costs

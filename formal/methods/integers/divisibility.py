@@ -17,7 +17,7 @@ from formal.methods.integers.polynomials import spelt
 
 
 def _split(e: Expr) -> Expr:
-    """With b^(2u + 1) written as (b^u)^2 · b, where u is not negative, so that powers become polynomials in few atoms."""
+    """With b^(2u + 1) as (b^u)^2 · b, where u is not negative, so that powers become polynomials in few atoms."""
     if e.op == "integer" or e.op != "pow" or e.args[1].op == "num" or any(arg.type.kind != "int" for arg in e.args):
         return rebuild(e, map(_split, e.args)) if operands(e) else e
     exponent = _split(e.args[1])

@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from flint import fmpq, fmpz
 
-from formal.kernel.certificates.cofactors import Ring, TooLarge, atoms_of
+from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, atoms_of
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, build, eq, le
 from formal.language.definedness import member
 from formal.language.substitution import instantiate, rename
-from formal.language.tree import TRUE, Expr, num, variables
+from formal.language.tree import TRUE, Expr, num, subterms, variables
 from formal.methods.integers.constraints import constraints_of, is_integral, survivors
-from formal.methods.integers.polynomials import common_bound, spelt, univariate
+from formal.methods.integers.polynomials import cleared, common_bound, spelt, univariate
 from formal.methods.integers.ranges import Box, by_type, span, verdict
+from formal.values.folding import folded
 
 _MAX_POINTS = 120_000
 _STARTS = (1, 2, 4, 9, 20, 101, 1001)
@@ -181,15 +182,28 @@ def _proof(goal: Goal, cycles: dict[Expr, _Cycle], *before: Step) -> Proof:
     return Proof("residues", (*steps, Step("check each of these cases", goal.statement)))
 
 
+def _polynomial(equation: Expr) -> tuple[Ring, Polynomial] | None:
+    """The equation with its denominators cleared, if it is then one between integers."""
+    if equation.op != "eq" or not all(side.type.is_real for side in equation.args):
+        return None
+    ring = Ring(atoms_of(*equation.args))
+    with suppress(TooLarge):
+        p = cleared(ring.numerator(equation.args[0] - equation.args[1]))
+        return (ring, p) if all(atom.type.kind == "int" for atom in ring.atoms) else None
+    return None
+
+
 def by_residues(goal: Goal, prove: Prove) -> Proof | None:
     constraints = [e for e in reversed(constraints_of(goal)) if is_integral(e)]
     constraints += [instance for e in constraints for instance in _instances(e)]
     if (cycles := _refutation(constraints, _MAX_POINTS)) is not None:
         return _proof(goal, cycles)
-    equations = [e for e in constraints if e.op == "eq" and e.free and all(s.type.kind == "int" for s in e.args)]
-    equations = [e for e in equations if "pow" in e.ops or "mul" in e.ops]
-    for m in _MODULI if equations else ():
-        congruences = [eq(build("mod", e.args[0] - e.args[1], m), 0) for e in equations]
+    equations = [found for e in constraints if e.op == "eq" and e.free and (found := _polynomial(folded(e)))]
+    moduli = [m for e in subterms(*constraints) if e.op == "mod" and (m := _modulus(e.args[1], {}))]
+    is_linear = all(p.total_degree() < 2 and all(atom.op == "var" for atom in ring.atoms) for ring, p in equations)
+    for m in dict.fromkeys((*moduli, *_MODULI * (not is_linear))) if equations else ():
+        reduced = (spelt(ring, ring.context.from_dict({k: c.p % m for k, c in p.terms()})) for ring, p in equations)
+        congruences = [eq(build("mod", e, m), 0) for e in reduced]
         if (cycles := _refutation([*congruences, *constraints], 5000)) is not None:
             return _proof(goal, cycles, Step("a counterexample would have", all_of(*congruences)))
     return None

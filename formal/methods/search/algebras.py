@@ -1,6 +1,6 @@
 """Proposes the finite models of `equational`, for claims about sorts, their operations and their relations."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from formal.kernel.evidence import Point
 from formal.language.build import build, construct, eq, ite, negate
@@ -8,8 +8,8 @@ from formal.language.lowering import conditions, lower
 from formal.language.substitution import substitute_type
 from formal.language.tree import FALSE, TRUE, Expr, Type, subterms
 from formal.methods.equational import affine as affine_models
-from formal.methods.equational.clauses import OPERATIONS, Array, Theory, is_carrier, parts
-from formal.methods.equational.finite import Finder, Model
+from formal.methods.equational.clauses import OPERATIONS, Array, Shape, Theory, is_carrier, parts
+from formal.methods.equational.finite import Finder, Model, plain_shapes, symmetric_shapes
 from formal.methods.search.problem import Problem, parameters
 from formal.methods.search.proposers import Proposals
 from formal.methods.search.workshop import Workshop
@@ -56,12 +56,20 @@ def _points(problem: Problem, models: Iterator[Model | None]) -> Proposals:
         yield Point(values, sorts)
 
 
-def finite(shop: Workshop) -> Proposals:
-    if "finite" not in shop.memory:
+def _solved(shop: Workshop, shapes: Callable[[list[str]], Iterator[tuple[Shape, float]]]) -> Proposals:
+    if shapes.__name__ not in shop.memory:
         theory = _theory(shop.problem)
-        shop.memory["finite"] = theory and Finder(theory, shop.problem.sorts)
-    if shop.memory["finite"]:
-        yield from _points(shop.problem, shop.memory["finite"].models())
+        shop.memory[shapes.__name__] = theory and Finder(theory, shapes(shop.problem.sorts))
+    if finder := shop.memory[shapes.__name__]:
+        yield from _points(shop.problem, finder.models())
+
+
+def finite(shop: Workshop) -> Proposals:
+    return _solved(shop, plain_shapes)
+
+
+def symmetric(shop: Workshop) -> Proposals:
+    return _solved(shop, symmetric_shapes)
 
 
 def affine(shop: Workshop) -> Proposals:

@@ -73,6 +73,7 @@ PROPOSERS = (
     Proposer("solutions:inverse_functions", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.01),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
     Proposer("algebras:finite", USUAL, 100, lambda problem: bool(problem.sorts)),
+    Proposer("algebras:symmetric", USUAL, 25, lambda problem: len(problem.sorts) == 1, delay=0.05),
     Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),
     Proposer("models:infinite", USUAL, 1, lambda problem: bool(problem.sorts)),
     Proposer("solver:models", USUAL, 2, lambda problem: bool(problem.variables), delay=0.02),
