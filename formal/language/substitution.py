@@ -130,9 +130,10 @@ def canonical(e: Expr) -> Expr:
         return rebuild(e, map(canonical, e.args))
     e = rename(e)
     e = rebuild(e, map(canonical, e.args))
-    taken = {variable.data for variable in e.free}
-    names = (name for k in range(_height(e), 10**6) if (name := f"#{k}") not in taken)
-    return rename(e, lambda _, type: var(next(names), type))
+    taken = {variable.name.partition("#")[2] for variable in e.free}
+    names = (f"#{k}" for k in range(_height(e), 10**6) if str(k) not in taken)
+    # A recursive function keeps the name by which a reader knows it.
+    return rename(e, lambda old, type: var(old.partition("#")[0] * (e.op == "rec") + next(names), type))
 
 
 def unroll(call: Expr) -> Expr:

@@ -204,14 +204,14 @@ METHODS = (
     Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: _has("max_over min_over")(goal)),
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, _orders("matmul norm")),
-    Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
-    Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY)),
-    Entry("algebra.order:by_inequalities", DEAR, 0.5, lambda goal: _is_equation(goal) and _follows_from_order(goal)),
-    Entry("algebra.order:by_squares", USUAL, 1, _orders("matmul norm")),
+    Entry("algebra.order:by_squares", USUAL, 0.5, _orders("matmul norm")),
     Entry("algebra.termwise:by_monotone_map", USUAL, 1, _orders("sum matmul norm")),
     Entry(
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
+    Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
+    Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY)),
+    Entry("algebra.order:by_inequalities", DEAR, 0.5, lambda goal: _is_equation(goal) and _follows_from_order(goal)),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),
     Entry("integers.sets:by_members", USUAL, 3, lambda goal: {"forall", "iff", "in"} <= goal.ops),
     Entry("integers.recurrences:by_unrolling", USUAL, 1, lambda goal: {"forall", "apply", "num"} <= goal.ops),

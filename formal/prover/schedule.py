@@ -17,6 +17,7 @@ from formal.language.definedness import definedness
 from formal.language.substitution import canonical
 from formal.language.tree import TRUE, Expr, conjuncts
 from formal.methods import CHEAP, CLOSED_FORMS, DEAR, METHODS, Entry, closed_forms
+from formal.methods.search import plausible
 from formal.prover.lemmas import textbook_lemmas
 from formal.runtime import clock
 
@@ -44,7 +45,7 @@ class Prover:
         self.faults: list[str] = []
         self.tried: dict[str, None] = {}
         self.limits = 0  # counts the failures that more time, or dearer methods, might mend
-        self._theorems: dict[Goal, Theorem] = {}
+        self._theorems: dict[Hashable, list[tuple[frozenset[Expr], Theorem]]] = {}
         self._closed_forms: dict[Expr, list[tuple[frozenset[Expr], ClosedForm]]] = {}
         self._failures: dict[
             Hashable, tuple[int, float] | None
@@ -81,18 +82,26 @@ class Prover:
     def where_defined(self, goal: Goal, is_condition: bool = False) -> Theorem | None:
         if not is_condition:
             goal = replace(goal, facts=tuple(dict.fromkeys((*goal.facts, *conjuncts(definedness(goal.statement))))))
-        if goal in self._theorems:
-            return self._theorems[goal]
+        facts, proved = frozenset(goal.facts), self._theorems.setdefault((canonical(goal.statement), goal.lemmas), [])
+        for needed, theorem in proved:
+            if needed <= facts:
+                return theorem if theorem.goal == goal else Theorem(goal, theorem.proof)
+        doubted = False
         for entry in _by_cost():
             if entry.cost > self.ceiling:
                 self.limits += 1
                 break
+            if entry.cost > CHEAP and self._open and not doubted:
+                # Methods guess at subgoals, and a false one would take all the time that it is given.
+                doubted = True
+                if not plausible(goal):
+                    break
             if not entry.applies(goal):
                 continue
             self.tried[entry.function] = None
             found = self._attempt((entry.function, goal), entry.seconds, partial(self._prove_by, entry.function, goal))
             if found:
-                self._theorems[goal] = found
+                proved.append((facts, found))
                 return found
             if entry.final:
                 break

@@ -39,6 +39,8 @@ class _Differential:
             return self._trace_of_power(*e.body.args)
         if e.op in ("entry", "tr"):
             return self._array(e)
+        if e.op == "det" and e.body.op == "matpow":
+            return self.of(build("det", e.body.args[0]) ** e.body.args[1])
         if e.op == "det":
             # Jacobi's formula, in the form that needs an inverse.
             change, condition = self.of(e.body)

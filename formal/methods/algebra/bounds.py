@@ -1,7 +1,7 @@
 """Inequalities that are true of the vectors, matrices and sums in a goal, for a solver that sees only numbers."""
 
 from collections.abc import Iterator
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, permutations
 
 from formal.language.build import between, build, entry, eq, implies, le, lt, rebuild
 from formal.language.definedness import has, scope
@@ -51,7 +51,21 @@ class Bounds:
                 and e.body.op == "matmul"
                 and all(it.type.is_square and self.closure.definite(it, False) for it in e.body.args)
             ):
-                yield "the trace of a product of two semidefinite matrices is not negative", le(0, e)
+                strict = all(self.closure.definite(it, True) for it in e.body.args)
+                yield "it is the trace of a product of two definite matrices", lt(0, e) if strict else le(0, e)
+
+    def of_determinants(self) -> Iterator[Bound]:
+        definite = [e.body for e in self._of("det") if self.closure.definite(e.body, True)][:4]
+        for a, b in permutations(definite, 2):
+            if a.rows is b.rows:
+                first, second = build("det", a), build("det", b)
+                if ask(self.argument, build("is_psd", a - b)):
+                    yield "determinant_bounds", le(second, first)
+                if "log" in self.argument.goal.ops:
+                    yield (
+                        "determinant_bounds",
+                        le(build("log", first / second), build("tr", build("inv", b) * a) - a.rows),
+                    )
 
     def of_sums(self, extra: list[Expr]) -> Iterator[Bound]:
         """A sum of terms that are not negative is at least each of them."""
@@ -77,6 +91,9 @@ class Bounds:
         for e in self._of("matmul"):
             found += [it for it in e.args if it.type.is_vector]
             found += [it.body for it in e.args if it.op == "transpose" and it.body.type.is_vector]
+        for e in self._of("tr"):
+            left, right = e.body.args if e.body.op == "matmul" else (None, None)
+            found += [left.body if left.op == "transpose" else left.T, right] if left and right else []
         for e in self._of("eq"):
             found += [e.args[0] - e.args[1]] if e.args[0].type.is_array else []
         found += [x for x in self._of("var", "apply") if x.type.is_vector]

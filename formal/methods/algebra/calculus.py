@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import all_of, array, between, build, entry, eq, ite, rebuild
-from formal.language.definedness import definedness
+from formal.language.build import all_of, array, between, build, entry, eq, ite, multiply_all, ne, rebuild, zero_like
+from formal.language.definedness import definedness, scope
 from formal.language.substitution import instantiate, rename, substitute
-from formal.language.tree import INT, ONE, Expr, fresh
+from formal.language.tree import INT, ONE, ZERO, Expr, fresh, subterms
 from formal.methods.algebra.setting import WHOLE, algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries
-from formal.symbolic.algebra.forms import Form, Stuck, collect
+from formal.symbolic.algebra.forms import ZERO_FORM, Form, Stuck, collect
 from formal.symbolic.algebra.letters import Matrix, transposed
 from formal.symbolic.algebra.merging import summand
 from formal.symbolic.algebra.spelling import spell
@@ -38,11 +38,15 @@ def dual(words: Words, form: Form, h: Expr) -> Matrix:
             inner = dual(words, words.normal(whole.body), h).spelt()
             result += words.matrix(rebuild(whole, (whole.args[0], inner))).scaled(c)
             continue
-        if (
-            not atom
-            or atom.kind != "trace"
-            or [it for it in atom.data if h in it.expr.free] not in ([letter], [letter.T])
-        ):
+        holding = [it for it in atom.data if h in it.expr.free] if atom and atom.kind == "trace" else []
+        if atom and len(holding) == 1 and holding[0].kind == "sum":
+            whole = rename(holding[0].expr)
+            factors = (whole.body if it is holding[0] else it.expr for it in atom.data)
+            with words.within(scope(whole), guarded=True):
+                inner = dual(words, words.normal(build("tr", multiply_all(factors))), h).spelt()
+            result += words.matrix(rebuild(whole, (*whole.args[:-1], inner))).scaled(c)
+            continue
+        if not atom or holding not in ([letter], [letter.T]):
             raise Stuck
         word = atom.data if letter.T in atom.data else transposed(atom.data)
         place = word.index(letter.T)
@@ -122,4 +126,71 @@ def derivative(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     value = _read_off(argument, e.op, change, h)
     argument.step(f"by the product and chain rules, the differential in a direction {h} is", change)
     argument.step(f"collect the terms in {h}", eq(term, value))
+    return argument.closed_form("matrix calculus", value)
+
+
+@bounded
+def limit(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """Of a quotient of smooth functions of arrays, by the first derivatives at the target that do not both vanish."""
+    e, argument = rename(term), Argument(goal, prove)
+    (x,), (target, body) = e.bound, e.args
+    if target.op == "inf" or x.type.kind != "real" or not any(it.type.is_array for it in subterms(body)):
+        return None
+    if body.op == "scale" and body.args[0].op == "div":
+        above, below = body.args[0].args[0] * body.body, body.args[0].args[1]
+    else:
+        above, below = (body.args[0], body.args[1]) if body.op == "div" else (body, ONE)
+    for order in range(_HIGHEST_ORDER // 2):
+        top, bottom = (substitute(it, {x: target}) for it in (above, below))
+        try:
+            (above, left), (below, right) = differential(above, x, ONE), differential(below, x, ONE)
+        except NoDerivative:
+            return None
+        smooth = all_of(definedness(top), definedness(bottom), substitute(all_of(left, right), {x: target}))
+        if "defined" in smooth.ops or not argument.holds(smooth):
+            return None
+        if argument.holds(ne(bottom, 0)):
+            rule = f"by Taylor's theorem, as the derivatives below order {order} vanish" if order else "by continuity"
+            argument.step(rule, eq(build("limit", *term.args, data=term.data, bound=term.bound), top / bottom))
+            return argument.closed_form("matrix calculus", ZERO if e.op == "escape" else top / bottom)
+        if not (argument.holds(eq(bottom, 0)) and argument.holds(eq(top, zero_like(top.type)))):
+            return None
+    return None
+
+
+@bounded
+def integral(term: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
+    """Of an array over an interval: by linearity, and for expm(t * A) with an invertible A by its antiderivative."""
+    e, argument = rename(term), Argument(goal, prove)
+    (t,), (low, high, body) = e.bound, e.args
+    if not body.type.is_array or not argument.holds(definedness(body)):
+        return None
+    words = algebra_for(Words, argument, e)
+    result = Matrix(body.type.sizes, {})
+    for word, c in words.matrix(body):
+        moving = [it for it in word if t in it.expr.free]
+        if not moving:
+            found = prove.by_rule(rebuild(e, (low, high, spell(c))), goal) if c.mentions(t) or "inf" in e.ops else None
+            if found and found.value:
+                argument.include(found.proof)
+            elif c.mentions(t) or "inf" in e.ops:
+                return None
+            result += Matrix(
+                result.sizes,
+                {word: words.normal(found.value) if found and found.value else c * words.normal(high - low)},
+            )
+            continue
+        if len(moving) > 1 or moving[0].kind != "expm" or c.mentions(t) or "inf" in e.ops:
+            return None
+        generator, time = moving[0].data
+        rate = generator.scaled(collect(time, t).get(next(iter(words.normal(t).terms)), ZERO_FORM)).spelt()
+        linear = all(not m or Form({m: 1}) == words.normal(t) for m in collect(time, t))
+        if not linear or t in rate.free or not argument.holds(ne(build("det", rate), 0)):
+            return None
+        ends = substitute(moving[0].expr, {t: high}) - substitute(moving[0].expr, {t: low})
+        result += words.matrix(
+            multiply_all(build("inv", rate) * ends if it is moving[0] else it.expr for it in word)
+        ).scaled(c)
+    value = result.spelt()
+    argument.step("integrate term by term", eq(term, value))
     return argument.closed_form("matrix calculus", value)

@@ -141,6 +141,11 @@ def by_closure(goal: Goal, prove: Prove) -> Proof | None:
 def _once_expanded(argument: Argument, e: Expr, strict: bool) -> bool:
     """Whether the normal form, perhaps less a matrix that is assumed definite, is plainly definite."""
     words, closure = algebra_for(Words, argument, e), Closure(argument)
+    with suppress(Stuck):
+        a = words.matrix(e)
+        if not strict and "inv" in e.ops and not words.lowest(words.times(words.transpose(a), a) - a).terms:
+            argument.step("it is a projection", eq(e, e.T * e))
+            return True
     assumed = [
         fact for fact in argument.goal.facts if fact.op in ("is_psd", "is_spd") and fact.body.type.base == e.type.base
     ]

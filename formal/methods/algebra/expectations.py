@@ -1,14 +1,28 @@
 """Expectations: finite laws as sums, Gaussian moments, densities as integrals, and samples by joint cumulants."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from math import factorial, prod
 from typing import TypeVar
 
-from formal.kernel.evidence import ClosedForm, Prove
+from formal.kernel.evidence import ClosedForm, Prove, Theorem
 from formal.kernel.goal import Goal
-from formal.language.build import add_all, all_of, array, between, build, entry, eq, ite, lt, multiply_all, zero_like
-from formal.language.definedness import definedness, evident_sign
+from formal.language.build import (
+    add_all,
+    all_of,
+    apply,
+    array,
+    between,
+    build,
+    entry,
+    eq,
+    ite,
+    lt,
+    multiply_all,
+    rebuild,
+    zero_like,
+)
+from formal.language.definedness import definedness, evident_sign, scope
 from formal.language.lowering import density
 from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import INF, MINUS_INF, ONE, ZERO, Expr, fresh, subterms
@@ -119,6 +133,11 @@ class _Expectation:
         single = self.law.args[0]
         y = fresh("y", single.type.parts[0])
         factors: dict[Expr, list[Expr]] = {}
+        whole = spell_term(monomial)
+        if whole.op == "exp" and whole.body.op == "sum":
+            whole = build("prod", *whole.body.args[:2], build("exp", whole.body.body), bound=whole.body.bound)
+        if whole.op == "prod" and not any(self.x in end.free for end in whole.args[:2]):
+            return self._of_product(rename(whole), y, regions)
         for power in monomial:
             draws = [it for it in subterms(power[0].expr) if self.x in it.args]
             if (
@@ -131,17 +150,9 @@ class _Expectation:
             factors.setdefault(draws[0].args[1], []).append(replace(spell_term((power,)), {draws[0]: y}))
         if len(factors) > _MOST_DRAWS:
             raise Stuck
-        goal = self.argument.goal.assuming(*regions)
 
         def mean(block: list[Expr]) -> Expr:
-            body = multiply_all(it for index in block for it in factors[index])
-            found = self.argument.prove.by_rule(build("expect", single, body, bound=(y,)), goal)
-            if not found or found.value is None:
-                raise Stuck
-            self.argument.textbook += found.proof.textbook
-            self.argument.solvers += found.proof.solvers
-            self.argument.conditions.update(dict.fromkeys(found.proof.conditions))
-            return found.value
+            return self._single(multiply_all(it for index in block for it in factors[index]), y, regions)
 
         def cumulant(block: list[Expr]) -> Expr:
             terms = (
@@ -154,6 +165,22 @@ class _Expectation:
             )
 
         return add_all(multiply_all(map(cumulant, blocks)) for blocks in partitions(list(factors)))
+
+    def _of_product(self, whole: Expr, y: Expr, regions: list[Expr]) -> Expr:
+        """Each factor holds a draw of its own, and so they are independent."""
+        body = replace(whole.body, {apply(self.x, whole.bound[0]): y})
+        if self.x in body.free:
+            raise Stuck
+        return rebuild(whole, (*whole.args[:2], self._single(body, y, (*regions, scope(whole)))))
+
+    def _single(self, body: Expr, y: Expr, where: Iterable[Expr]) -> Expr:
+        """The expectation over one draw. Its steps would only clutter the argument."""
+        whole = build("expect", self.law.args[0], body, bound=(y,))
+        found = self.argument.prove.by_rule(whole, self.argument.goal.assuming(*where))
+        if not found or found.value is None:
+            raise Stuck
+        self.argument.conditions[Theorem(self.argument.goal.showing(eq(whole, found.value)), found.proof)] = None
+        return found.value
 
     def gaussian_vector(self, body: Expr) -> Expr:
         words = algebra_for(Words, self.argument, body)

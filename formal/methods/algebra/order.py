@@ -13,6 +13,7 @@ from formal.methods.algebra import setting
 from formal.methods.algebra.bounds import Bound, Bounds, inner
 from formal.methods.algebra.setting import algebra_for, bounded, kinds_for, related, substituted
 from formal.methods.argument import Argument
+from formal.runtime import clock
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Form, Stuck
 from formal.symbolic.algebra.spelling import spell
@@ -20,7 +21,11 @@ from formal.symbolic.algebra.words import Words
 
 _CONNECTIVES = frozenset("not and or implies iff".split())
 _PLAIN = operations.NUMBERS | _CONNECTIVES | frozenset("eq lt le if true false forall exists apply entry".split())
-_TEXTBOOK = {"rank_bounds": "the bounds on ranks", "operator_norm": "the bounds on the spectral norm"}
+_TEXTBOOK = {
+    "determinant_bounds": "the bounds on determinants",
+    "rank_bounds": "the bounds on ranks",
+    "operator_norm": "the bounds on the spectral norm",
+}
 
 
 def is_plain(e: Expr) -> bool:
@@ -121,9 +126,9 @@ def _by_abstraction(argument: Argument, algebra: Entries | Words, depth: int) ->
     found = list(abstraction.each(_bounds(Bounds(argument, [goal.statement, *facts]), algebra, goal, depth), argument))
     # A bound that brings in other numbers than those of the goal seldom helps.
     new = set(abstraction.names.values()) - seen
-    found = [it for it in found if len(new & it[2].free) <= (1, 2, 0)[depth] or it[0] in _TEXTBOOK]
+    found = [it for it in found if len(new & it[2].free) <= (1, 2, 9)[depth] or it[0] in _TEXTBOOK]
     numeric = _with_facts(Goal(statement), [*known, *(formula for *_, formula in found)], prove)
-    theorem = prove.quickly(numeric) or (depth == 1 and prove(numeric))
+    theorem = prove.quickly(numeric) or (depth == 1 and clock.within(clock.remaining() / 3, lambda: prove(numeric)))
     if not theorem:
         return None
     found = _needed(found, numeric, prove) if depth else found
@@ -148,9 +153,10 @@ def _needed(found: list[tuple[str, Expr, Expr]], numeric: Goal, prove: Prove) ->
 
 
 def _bounds(bounds: Bounds, algebra: Entries | Words, goal: Goal, depth: int) -> Iterator[Bound]:
+    bounds.look_at(*(it.expr for it in algebra.atoms.values() if it.expr.op == "det"))
     yield from bounds.of_matrices()
     sums = [it.expr for it in algebra.atoms.values() if it.kind == "sum" and it.expr.free <= bounds.variables]
-    yield from bounds.of_sums(sums if depth else [])
+    yield from bounds.of_sums(sums if depth else []) if not setting.depth() else ()
     vectors = bounds.vectors()
     if depth == 2 and isinstance(algebra, Words) and goal.statement.op in ("lt", "le"):
         vectors = bounds.differences(algebra, gap_of(algebra, goal.statement))
@@ -159,6 +165,7 @@ def _bounds(bounds: Bounds, algebra: Entries | Words, goal: Goal, depth: int) ->
     if depth == 1:
         yield from bounds.cauchy_schwarz(vectors)
         yield from bounds.of_operator_norms()
+        yield from bounds.of_determinants()
         if isinstance(algebra, Entries):
             yield from [*bounds.of_products_of_sums(algebra), *bounds.jensen(algebra)]
 

@@ -1,6 +1,7 @@
 """A permutation matrix reorders the terms of a sum, and so leaves it alone."""
 
 from contextlib import suppress
+from functools import partial
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
@@ -11,7 +12,7 @@ from formal.language.tree import INT, Expr, fresh, subterms
 from formal.methods.algebra.identities import entry_goals
 from formal.methods.algebra.setting import ask, bounded
 from formal.methods.argument import Argument
-from formal.symbolic.algebra.entries import Entries
+from formal.symbolic.algebra.entries import Entries, general_index
 from formal.symbolic.algebra.field import Oracle
 from formal.symbolic.algebra.forms import Form, Monomial, Stuck
 from formal.symbolic.algebra.spelling import spell, spell_term
@@ -55,13 +56,21 @@ class _Permuted(Entries):
         return super()._sum(monomial, i, low, high)
 
 
+def _says_zero_or_one(argument: Argument, fact: Expr, p: Expr) -> bool:
+    if fact.op != "eq" or fact.args[0].type.base != p.type.base:
+        return False
+    entries, (i, j, region) = Entries(argument.goal.facts, partial(ask, argument)), general_index(p)
+    with entries.within(region):
+        gap = entries.normal(entry(fact.args[0] - fact.args[1], i, j))
+        wanted = entries.normal(entry(p, i, j) ** 2 - entry(p, i, j))
+    return gap in (wanted, -wanted)
+
+
 @bounded
 def by_reordering(goal: Goal, prove: Prove) -> Proof | None:
     argument, statement = Argument(goal, prove), goal.statement
     for p in (x for x in goal.variables if has(x, "orthogonal") and x in statement.free):
-        i, j = fresh("i", INT), fresh("j", INT)
-        zero_or_one = eq(entry(p, i, j) * entry(p, i, j), entry(p, i, j))
-        if not (has(p, "permutation") or ask(argument, zero_or_one, between(1, i, p.rows), between(1, j, p.rows))):
+        if not (has(p, "permutation") or any(_says_zero_or_one(argument, fact, p) for fact in goal.facts)):
             continue
         with suppress(Stuck):
             for part in entry_goals(goal) if statement.args[0].type.is_array else [goal]:

@@ -16,7 +16,7 @@ from formal.methods.algebra.gaussians import quadratic
 from formal.methods.algebra.order import gap_of
 from formal.methods.algebra.setting import algebra_for, bounded, substituted
 from formal.methods.argument import Argument
-from formal.methods.search import plausible
+from formal.runtime import clock
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import INDICATORS, Form, Stuck, term
 from formal.symbolic.algebra.letters import Matrix
@@ -25,8 +25,9 @@ from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 
 
-def _if_plausible(argument: Argument, statement: Expr, *where: Expr) -> bool:
-    return plausible(argument.goal.showing(statement).assuming(*where)) and argument.shows(statement, *where)
+def _in_turn(argument: Argument, statement: Expr, *where: Expr) -> bool:
+    """A guess gets a share of the time, so that the next guess gets its turn."""
+    return bool(clock.within(clock.remaining() / 3, lambda: argument.shows(statement, *where)))
 
 
 def _weights(body: Form) -> Iterator[Form]:
@@ -47,10 +48,12 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
         argument.step("write the difference of the two sides as one sum", whole)
         if op == "lt" and not argument.holds(le(1, high)):
             continue
-        shown = _if_plausible(argument, build(op, 0, spell(body)), region)
-        for weight in dict.fromkeys(_weights(body)) if not shown and op == "le" else ():
-            if shown := _by_tangent(argument, entries, body, weight, i, high):
-                break
+        termwise, weights = build(op, 0, spell(body)), dict.fromkeys(_weights(body)) if op == "le" else {}
+        shown = argument.uses(prove.quickly(argument.goal.showing(termwise).assuming(region)))
+        shown = shown or any(_by_tangent(argument, entries, body, weight, i, high) for weight in weights)
+        # What still compares whole sums was seldom meant to hold term by term.
+        if not shown and not any(atom.kind == "sum" for atom in body.atoms):
+            shown = _in_turn(argument, termwise, region)
         if shown:
             start.include(argument.proof(""))
             return start.proof("term by term")
@@ -79,7 +82,7 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
             return False
         attempt = Argument(argument.goal, argument.prove)
         attempt.step("by log(u) <= u - 1, each term is at least", spell(lower))
-        if _if_plausible(attempt, le(0, whole)):
+        if _in_turn(attempt, le(0, whole)):
             argument.include(attempt.proof(""))
             return True
     return False

@@ -149,7 +149,7 @@ class Entries(Sums):
             return cofactor * self.inverse(self.normal(build("det", a.body)))
         if a.op in ("inv", "matpow", "expm", "sqrtm", "prod") and (other := self._as_words(a)) is not a:
             return self.normal(entry(other, i, j))
-        if a.op == "apply" and self.laws and (known := self._by_law(self.argument(a))):
+        if a.op == "apply" and (known := self.started(a) or (self.laws and self._by_law(self.argument(a)))):
             return self.normal(entry(known, i, j))
         if has(a, "diagonal") and i is not j:
             return self.normal(_delta(i, j, entry(a, i, i)))

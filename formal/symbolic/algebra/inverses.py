@@ -118,6 +118,8 @@ class Inverses(Products):
             return self.of_terms(letter.data.sizes, letter.data.terms)
         if letter.kind == "kron" and all(factor.type.is_square for factor in letter.data):
             return self.matrix(build("kron", *(build("inv", factor) for factor in letter.data)))
+        if letter.kind == "power" and self._regular(letter.data[0]):
+            return self.matrix(letter.expr.args[0] ** -letter.expr.args[1])
         if letter.kind == "expm":
             return self.matrix(build("expm", -letter.expr.body))
         if letter.inverse is None:

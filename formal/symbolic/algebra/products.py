@@ -141,8 +141,14 @@ class Products(Sums):
         least = min(turns, key=weight)
         for turn in turns:
             terms = self.reduced(turn)
-            if all(weight(min(_turns(other), key=weight)) < weight(least) or cuts(other) for other in terms):
-                return total(self.trace(other, turn[0].expr.rows) * c for other, c in terms.items())
+            lower = {
+                it: c for it, c in terms.items() if cuts(it) or weight(min(_turns(it), key=weight)) < weight(least)
+            }
+            # A trace that is a multiple of itself, as that of a skew matrix is, can be solved for.
+            itself = total(c for it, c in terms.items() if it in turns).constant
+            if itself not in (1, None) and all(it in lower or it in turns for it in terms):
+                rest = total(self.trace(other, turn[0].expr.rows) * c for other, c in lower.items())
+                return rest * (1 / Fraction(1 - (itself or 0)))
         if len(least) == 1 and (inner := self.trace_of_letter(least[0])) is not None:
             return inner
         return self.value(self.atom("trace", least, lambda: build("tr", spell_word(least, n)), data=least))

@@ -8,7 +8,7 @@ from typing import ClassVar
 from formal.language.build import build, negate, rebuild
 from formal.language.definedness import member
 from formal.language.sizes import size
-from formal.language.substitution import canonical, substitute
+from formal.language.substitution import canonical, substitute, unroll
 from formal.language.tree import HALF, PI, TRUE, ZERO, Expr, conjuncts, num, subterms
 from formal.symbolic.algebra.field import Field, Oracle, bearing_on, is_integral
 from formal.symbolic.algebra.forms import (
@@ -104,7 +104,7 @@ class Scalars(Field):
         for bound, guards, left, right in self.laws:
             if left.op == e.op and len(left.args) == len(e.args):
                 values = {x: arg for x, arg in zip(left.args, e.args, strict=True) if x in bound}
-                if substitute(left, values) is e and self._admits(values, guards):
+                if canonical(substitute(left, values)) is canonical(e) and self._admits(values, guards):
                     self.used[build("eq", left, right)] = None
                     return substitute(right, values)
         return None
@@ -150,12 +150,12 @@ class Scalars(Field):
             head = left.args[0] if left.op in ("apply", "entry") else None
             if (
                 head
-                and head.op == "var"
-                and head not in right.free
+                and head.op in ("var", "rec")
+                and head not in subterms(right)
                 and head not in bound
                 and set(bound) <= set(left.args)
             ):
-                self.laws.append((tuple(bound), tuple(guards), left, right))
+                self.laws.append((tuple(bound), tuple(guards), canonical(left), right))
                 self.forget()
                 return
 
@@ -298,6 +298,17 @@ class Scalars(Field):
             return self.opaque(e)
         return product(top - j for j in range(int(k))) * Fraction(1, factorial(int(k))) if k >= 0 else ZERO_FORM
 
+    def _of_apply(self, e: Expr) -> Form:
+        start = self.started(e)
+        return self.normal(start) if start else self.opaque(e)
+
+    def started(self, call: Expr) -> Expr | None:
+        """A recursive function at 0 or 1, by its definition."""
+        if call.op != "apply" or call.args[0].op != "rec" or len(call.args) != 2 or call.args[1].type.kind != "int":
+            return None
+        k, domain = self.tidy(call.args[1]), call.args[0].type.parts[0]
+        return unroll(rebuild(call, (call.args[0], k))) if k.value in (0, 1) and member(k, domain) is TRUE else None
+
     def _of_mod(self, e: Expr) -> Form:
         a, b = (self.normal(arg).constant for arg in e.args)
         return Form.of(a % abs(b)) if a is not None and b else self.opaque(e)
@@ -384,7 +395,23 @@ class Scalars(Field):
             if branch is not ZERO:
                 with self.within(plain_condition(weight) or condition, guarded=True):
                     parts.append(weight * self.normal(branch))
-        return total(parts)
+        return self._unflagged(total(parts), flag.single)
+
+    def _unflagged(self, form: Form, flag: Atom | None) -> Form:
+        """For x >= 0, the indicator of x > 0 leaves a multiple of x as it is."""
+        x = self.normal(flag.data.args[1]).single if flag and flag.kind == "test" and flag.data.op == "lt" else None
+        if not (x and flag and flag.data.args[0] is ZERO and self.direction(x) == 1):
+            return form
+
+        def is_multiple(monomial: Monomial) -> bool:
+            whole = all(k > 0 and k.denominator == 1 and atom.kind in ("other", "test") for atom, k in monomial)
+            return (
+                whole
+                and x in dict(monomial)
+                and all(atom is flag or atom.expr.op in ("var", "entry", "apply") for atom, _ in monomial)
+            )
+
+        return total(term(c, {a: k for a, k in m if a is not flag or not is_multiple(m)}) for m, c in form)
 
     def truth(self, formula: Expr) -> Form:
         """1 where a formula is true, and 0 where it is false."""

@@ -82,16 +82,14 @@ def _power_sum(k: int, n: Form) -> Form:
     return ((n + 1) ** (k + 1) - 1 - lower) * Fraction(1, k + 1)
 
 
-def _is_partial(monomial: Monomial) -> bool:
-    """Whether a monomial may be undefined, other than for want of an entry."""
-    if definedness(spell_term(monomial)) is TRUE:
-        return False
-    return any(
-        k < 0 or k.denominator > 1 or atom.expr.op not in ("var", "entry", "apply", "sum") for atom, k in monomial
-    )
-
-
 class Sums(Scalars):
+    def _is_partial(self, monomial: Monomial) -> bool:
+        """Whether a monomial is more than an arbitrary number where it is undefined: one may cancel against it."""
+        roots = any((k < 0 or k.denominator > 1) and self.evident(atom) != 1 for atom, k in monomial)
+        return roots or any(
+            atom.kind in ("log", "power") and definedness(atom.expr) is not TRUE for atom, _ in monomial
+        )
+
     def bounds(self, e: Expr) -> tuple[Expr, Expr, list[Expr], list[Expr]]:
         """The range of a sum or product, less the indices before 1 and past a plain upper bound, and those indices."""
         low, high = self.tidy(e.args[0]), self.tidy(e.args[1])
@@ -134,7 +132,7 @@ class Sums(Scalars):
         nonempty = self.ordered(low, high)
         for monomial, coefficient in collect(self._reduced(form, i, low, high), i).items():
             value = self._sum(monomial, i, low, high)
-            if not nonempty and any(_is_partial(free) for free, _ in coefficient):
+            if not nonempty and any(self._is_partial(free) for free, _ in coefficient):
                 value *= self.truth(le(low, high))
             parts.append(coefficient * value)
         return total(parts)
@@ -163,7 +161,22 @@ class Sums(Scalars):
         if all(atom.expr is i and k.denominator == 1 and 0 < k < 16 for atom, k in monomial):
             k = int(monomial[0][1]) if monomial else 0
             return _power_sum(k, self.normal(high)) - _power_sum(k, self.normal(low) - 1)
-        return self.irreducible_sum(monomial, i, low, high)
+        geometric = self._geometric(monomial, i, low, high)
+        return self.irreducible_sum(monomial, i, low, high) if geometric is None else geometric
+
+    def _geometric(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form | None:
+        if not all(
+            atom.kind in ("exp", "power") and atom.expr.ops.isdisjoint(("entry", "apply")) for atom, _ in monomial
+        ):
+            return None
+        with self.within(between(low, i, high), guarded=True):
+            step = self.moved(monomial, {i: size(i + 1)})
+        ratio = step * Form({tuple((atom, -k) for atom, k in monomial): 1})
+        if ratio.mentions(i) or not self.nonzero(ratio - 1):
+            return None
+        with self.within(guarded=True):
+            ends = self.moved(monomial, {i: size(high + 1)}) - self.moved(monomial, {i: low})
+        return ends * self.inverse(ratio - 1)
 
     def _at(self, monomial: Monomial, i: Expr, low: Expr, high: Expr, point: Expr) -> Form:
         flag = self.truth(between(low, point, high))
@@ -303,7 +316,7 @@ class Sums(Scalars):
             diagonal = self.moved(monomial, {j: i})
         square, flipped = (
             self.over(body, (ranges[0], (j, high), *rest)),
-            self._labelled(monomial, ((j, high), (i, j), *rest)),
+            self.over(body, ((j, high), (i, j), *rest)),
         )
         return square - flipped + self.over(diagonal, (ranges[0], *rest))
 
@@ -395,7 +408,7 @@ class Sums(Scalars):
                 it for it in moving if it.real and (self.evident(it) == 1 or self.holds(build("lt", 0, it.expr)))
             ]
             exponent = total(self._log(atom) * moving.pop(atom) for atom in positive)
-        if not nonempty and any(_is_partial(monomial) for monomial, _ in fixed):
+        if not nonempty and any(self._is_partial(monomial) for monomial, _ in fixed):
             self.splits[build("lt", 0, spell(count))] = None
             return self.named(canonical(rebuild(binder, (*binder.args[:-1], spell(form)))))
         for atom, k in moving.items():
@@ -426,7 +439,7 @@ class Sums(Scalars):
         op, card = "sum_subsets" if binder.op == "sum_subsets" else "sum_in", build("card", members)
         parts = []
         for monomial, coefficient in collect(form, x).items():
-            if op == "sum_in" and any(_is_partial(free) for free, _ in coefficient):
+            if op == "sum_in" and any(self._is_partial(free) for free, _ in coefficient):
                 coefficient *= self.truth(build("lt", 0, card))
             size_of = self.normal(card if op == "sum_in" else 2**card)
             whole = build(op, members, ordered_term(monomial, x), bound=(x,))
@@ -489,7 +502,7 @@ def aligned(e: Expr) -> tuple[Expr, int]:
         if it.type.kind == "int"
     )
     found = next((root for it in places if it.free <= e.body.free and (root := solved(it, i))), None)
-    if e.op != "prod" or not found or found == (1, ZERO):
+    if e.op not in ("prod", "sum") or not found or found == (1, ZERO):
         return e, 1
     sign, root = found
     ends = (e.args[0] - root, e.args[1] - root) if sign > 0 else (root - e.args[1], root - e.args[0])

@@ -6,8 +6,8 @@ from fractions import Fraction
 from formal.language.build import array, between, build, entry, eq, ite, negate, rebuild
 from formal.language.definedness import has, scope
 from formal.language.sizes import size
-from formal.language.substitution import instantiate, rename, substitute
-from formal.language.tree import ONE, ZERO, Expr, num
+from formal.language.substitution import canonical, instantiate, rename, substitute
+from formal.language.tree import ONE, ZERO, Expr, num, subterms
 from formal.symbolic.algebra.field import is_integral
 from formal.symbolic.algebra.forms import ONE_FORM, Form, Monomial, Stuck, collect, total
 from formal.symbolic.algebra.inverses import Inverses
@@ -140,7 +140,7 @@ class Words(Inverses):
 
     def _matrix_apply(self, e: Expr) -> Matrix:
         call = rebuild(e, (self.tidy(arg) if arg.type.is_number else self.argument(arg) for arg in e.args))
-        known = self.laws and self._by_law(call)
+        known = self.started(call) or (self.laws and self._by_law(call))
         return self.matrix(known) if known else self.alone(self.letter("other", call))
 
     def _matrix_if(self, e: Expr) -> Matrix:
@@ -181,6 +181,10 @@ class Words(Inverses):
                 terms.append((v + w, c))
                 continue
             factors = spell_word(v, a.sizes[0]), spell_word(w, b.sizes[0])
+            if len(v) == 1 and v[0].kind == "kron":
+                nested = self.matrix(build("kron", v[0].data[0], build("kron", v[0].data[1], factors[1])))
+                terms += list(nested.scaled(c))
+                continue
             mirror = spell_word(transposed(v), a.sizes[0]), spell_word(transposed(w), b.sizes[0])
             terms.append(
                 ((self.letter("kron", build("kron", *factors), factors, (build("kron", *mirror), mirror)),), c)
@@ -212,7 +216,7 @@ class Words(Inverses):
             relations.append({(word[0].inverse,): ONE_FORM})
         for terms in relations:
             both = [pair for word, c in terms.items() for pair in (((letter, *word), c), ((*word, letter), -c))]
-            self.relate_both_ways(gather(both), letter)
+            self.relate_both_ways(gather(both), None if self.unconditional(letter.expr) else letter)
 
     def _function(self, kind: str, a: Matrix, parameter: Form, make: Callable[[Expr], Expr]) -> Letter:
         mirror = self.transpose(a)
@@ -281,6 +285,7 @@ class Words(Inverses):
     def _matrix_sum(self, e: Expr) -> Matrix:
         result = Matrix(e.type.sizes, {})
         if e.op == "sum":
+            e = self._from_one(rename(e))
             low, high, first, last = self.bounds(e)
             for k in (*first, *last):
                 result += self.matrix(instantiate(e, k))
@@ -302,6 +307,19 @@ class Words(Inverses):
         return result
 
     _matrix_sum_in = _matrix_sum
+
+    def _from_one(self, e: Expr) -> Expr:
+        """A sum with a canonical index: that of the family in it, or else one that counts from 1, forwards or backwards."""
+        (i,), (low, high, body) = e.bound, e.args
+        if any(i in it.free for it in subterms(body) if it.op in ("apply", "entry")):
+            return aligned(e)[0]
+        count, options = size(high - low + 1), []
+        for place in (low + i - 1, high + 1 - i):
+            with self.within(between(1, i, count), guarded=True):
+                options.append(rebuild(e, (ONE, count, self.matrix(substitute(body, {i: size(place)})).spelt())))
+        # Only a sum that is symmetric in its powers is worth turning round: it would hide the last term of any other.
+        powers = sum(it.op == "matpow" and i in it.free for it in subterms(body))
+        return min(options, key=lambda it: str(canonical(it))) if powers > 1 else options[0]
 
     def _folded(self, binder: Expr, monomial: Monomial, word: Word) -> Word:
         """The sum of a monomial times a word, as the letters that do not vary around one letter for the sum of the rest."""
