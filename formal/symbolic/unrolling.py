@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
-from formal.language.build import all_of, build, eq, le, lt, negate, one_like, rebuild, times, zero_like
+from formal.language.build import all_of, build, empty_set, eq, le, lt, negate, one_like, rebuild, times, zero_like
 from formal.language.definedness import definedness, domain
 from formal.language.lowering import reduced
 from formal.language.sizes import at_least, size
@@ -136,6 +136,8 @@ def _tidy_node(e: Expr) -> Expr:
     if op == "if" and args[0] in (TRUE, FALSE):
         branch = args[1 if args[0] is TRUE else 2]
         return branch if branch.type.base == e.type.base or e.type.kind == "real" else e
+    if op == "union" and args[0].op == args[1].op == "set" and args[1].args and args[0].type == args[1].type:
+        return build("set", *args[0].args, *args[1].args)
     if op == "not":
         return negate(args[0])
     if op == "is" and args[0].op == "construct":
@@ -198,7 +200,9 @@ def first_apart(fold: Expr) -> tuple[Expr, Expr]:
 
 
 def added_element(s: Expr) -> tuple[Expr, Expr] | None:
-    """The set and the element, if `s` is `union(set, {element})`."""
+    """The set and the element, if `s` is `union(set, {element})` or lists its elements."""
+    if s.op == "set" and s.args:
+        return build("set", *s.args[:-1]) if s.args[1:] else empty_set(s.type.parts[0]), s.args[-1]
     if s.op == "union" and s.args[1].op == "set" and len(s.args[1].args) == 1 and s.args[0].type.base == s.type.base:
         return s.args[0], s.args[1].args[0]
     return None
@@ -229,6 +233,9 @@ def ways(e: Expr) -> list[tuple[Expr, Expr]]:
         return [(TRUE, neutral(e) if e.op.endswith("_in") else instantiate(e, e.args[0]))]
     if e.op in OVER_SETS:
         return [way] if (way := element_apart(e)) else []
+    if e.op == "card" and e.body.op == "minus" and e.body.args[0].type.base == e.body.args[1].type.base:
+        whole, part = e.body.args
+        return [(build("subset", part, whole), build("card", whole) - build("card", part))]
     if e.op == "card" and (pair := added_element(e.args[0])):
         return [(negate(build("in", pair[1], pair[0])), build("card", pair[0]) + 1)]
     if e.op == "factorial":

@@ -13,6 +13,7 @@ from formal.language.reader import read_text
 from formal.language.tree import conjuncts
 from formal.methods.logic import smt
 from formal.prover.lemmas import goal_of
+from formal.prover.schedule import Prover
 from formal.symbolic.smt.instances import Problem
 from formal.symbolic.smt.models import models
 
@@ -27,11 +28,11 @@ def whole(rng, depth):
     return rng.choice([f"({a} - {b})", f"mod({a}, {b})", f"gcd({a}, {b})", f"factorial({a})", f"binomial({a}, {b})", a])
 
 
-def real(rng, depth, leaves=("x", "y", "x", "y", "2", "0")):
+def real(rng, depth):
     if depth == 0:
-        return rng.choice(leaves)
-    a, b, k = real(rng, depth - 1, leaves), real(rng, rng.randrange(depth), leaves), whole(rng, 1)
-    body = real(rng, 1, ("i", "x", "i"))
+        return rng.choice("xyxy20")
+    a, b, k = real(rng, depth - 1), real(rng, rng.randrange(depth)), whole(rng, 1)
+    body = rng.choice(["i", "x / i", "sqrt(i - 1)", "1 / (x - i)^2", "exp(i * y)", "x^i"])
     folds = [f"{op}(i in k..n, {body})" for op in ("sum", "prod", "max", "min")]
     forms = [f"({a} {op} {b})" for op in "+-*/^"] + [f"({a})^{k}", f"({a})^(-2/3)", f"max({a}, {b})", k]
     return f"{rng.choice(UNARY.split())}({a})" if rng.random() < 0.4 else rng.choice(forms + folds)
@@ -68,10 +69,5 @@ def test_models_are_counterexamples(body):
     (claim,) = read_text(f"claim c:\n {body}")
     goal = goal_of(claim)
     model = next(models([*goal.facts, *conjuncts(conditions(claim.lines[0].statement)), negate(goal.statement)]))
-    assert (
-        judge(
-            Question(claim.variables, tuple(a.statement for a in claim.assumptions), claim.lines[0].statement),
-            Point(*model),
-        ).verdict
-        == "refuted"
-    )
+    question = Question(claim.variables, tuple(it.statement for it in claim.assumptions), claim.lines[0].statement)
+    assert judge(question, Point(*model), Prover()).verdict == "refuted"

@@ -121,6 +121,8 @@ def _witnesses(goal: Goal, bound: list[Expr], body: Expr) -> Iterator[tuple[Expr
     def candidates(x: Expr) -> list[Expr]:
         sides = [e.args[e.args[0] is x] for e in subterms(body) if e.op in ("eq", "le") and x in e.args]
         known = [*(e for e in sides if e in terms), *(e for e in terms if e.op == "var"), ZERO, ONE, *terms]
+        if x.type.is_real and {"forall", "apply"} <= body.ops:
+            known = [e for e in sides if e in terms]  # a threshold for an unknown function is Z3's to find
         fitting = (e for e in known if e.type.base == x.type.base or (e.type.kind, x.type.kind) == ("int", "real"))
         return list(dict.fromkeys(fitting))[:8]
 

@@ -138,8 +138,12 @@ class _Unrolling:
         if end is None or depth > 12:
             return False
         if end.type.kind != "int":
+            if e.op == "card" and end.op == "minus":
+                return True
             return end.op == "construct" or (end.op == "set" and not end.args) or self._is_enlarged(end)
         if not self.case.smaller:
+            if self.case.value.op != "num":
+                return False
             span = size(end - e.args[0]) if e.op in unrolling.RANGES else end
             return span.value is not None and span.value <= self.case.value.data + 2
         # What the hypothesis speaks of is left as it is.
@@ -183,7 +187,13 @@ class _Induction:
         self.argument = Argument(goal, prove)
         self.m = fresh(n.name, n.type)
         self.general = _accumulators(goal, n)
-        self.statement = moved(goal.statement, n, self.m)
+        # The hypothesis must come in the form that the cases are brought into.
+        plain = (
+            _Unrolling(self.argument, Case("", TRUE)).visit(goal.statement)
+            if "minus" in goal.statement.ops and n.type.kind == "set"
+            else goal.statement
+        )
+        self.statement = moved(plain, n, self.m)
         needs = set(conjuncts(definedness(goal.statement)))
         self.context = tuple(fact for fact in goal.facts if fact.free.isdisjoint(self.general))
         varying = (fact for fact in goal.facts if n in fact.free or fact not in self.context)
@@ -269,8 +279,8 @@ class _Induction:
             return None
         # Without premises the hypothesis is stronger, and so is what must be shown.
         unmoved = [e for e in self.premises if self.m not in e.free and e not in self.context]
-        found = self.attempt(cases, unmoved)
-        return found or (self.attempt(cases, self.premises) if unmoved != self.premises else None)
+        choices = dict.fromkeys(((), tuple(unmoved), tuple(self.premises)))
+        return next(filter(None, (self.attempt(cases, list(premises)) for premises in choices)), None)
 
 
 def _candidates(goal: Goal) -> list[Expr]:

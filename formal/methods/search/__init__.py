@@ -116,7 +116,7 @@ class Search:
             if retries:
                 self._consider(retries.pop(0))
             elif doubts and (not active or self._proving <= self._searching):
-                self._settle(min(doubts, key=lambda doubt: (doubt.rank * doubt.seconds, doubt.rank)))
+                self._settle(min(doubts, key=lambda doubt: (max(doubt.rank, 0.5) * doubt.seconds, doubt.rank)))
             elif active:
                 self._turn(min(active, key=lambda running: running.seconds / running.proposer.share))
             else:
@@ -133,8 +133,9 @@ class Search:
                 self._tried += 1
                 if isinstance(proposal, Candidate):
                     running.repeats = 0 if self._consider(proposal) else running.repeats + 1
-                elif isinstance(proposal, Point):
-                    self._confirm(proposal, Status.FALSE)
+                elif isinstance(proposal, Point) and not self._confirm(proposal, Status.FALSE, may_wait=False):
+                    # A solver's point promises more than any that only samples speak for.
+                    self._doubts += [_Doubt(proposal, Status.FALSE, 0)][: len(self._doubts) < 4 * _MAX_DOUBTS]
                 running.is_done = proposal is running or running.repeats > _MAX_REPEATS
                 if running.is_done or self.refuted or process_time() > start + 0.002:
                     break
@@ -255,9 +256,9 @@ class Search:
 @lru_cache(maxsize=4096)
 def _is_plausible(statement: Expr, facts: tuple[Expr, ...]) -> bool:
     question = Question(tuple(Goal(statement, facts).variables), facts, statement)
-    problem, end = Problem(question), process_time() + 0.003
+    problem, end = Problem(question), process_time() + 0.008
     proposals = PROPOSERS[0].start(Workshop(problem))
-    for _, candidate in zip(range(40), proposals, strict=False):
+    for _, candidate in zip(range(100), proposals, strict=False):
         if isinstance(candidate, Candidate) and problem.test(candidate) == Trial(Status.FALSE, False, True):
             return False
         if process_time() > end:

@@ -53,6 +53,7 @@ _REAL: tuple[Shape, ...] = (
     lambda x, c: build("sin", x),
     lambda x, c: build("cos", x),
     lambda x, c: ONE / (x**2 + 1),
+    lambda x, c: (1 + x / (1 + build("abs", x))) / 2,
     lambda x, c: ite(lt(x, 0), 0, 1),
     lambda x, c: ite(build("eq", x, 0), 1, 0),
 )

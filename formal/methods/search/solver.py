@@ -9,6 +9,7 @@ from formal.language.tree import TRUE, conjuncts
 from formal.methods.search.proposers import Proposals
 from formal.methods.search.workshop import Workshop
 from formal.symbolic.smt.models import models as solutions
+from formal.symbolic.smt.sequences import is_about_sequences
 from formal.values import Undefined, Unknown
 
 _EFFORTS = (100_000, 2_000_000)
@@ -26,6 +27,7 @@ def models(shop: Workshop) -> Proposals:
         for model in islice(solutions([*facts, *wish], problem.variables, effort), 12):
             point = Point(model.values, model.sorts)
             try:
-                yield point if model.sorts else problem.candidate(point)
+                # Samples cannot tell what a sequence does in the end, and would shrink the point to one that is wrong.
+                yield point if model.sorts or is_about_sequences([*facts, *wish]) else problem.candidate(point)
             except (Undefined, Unknown):
                 yield point

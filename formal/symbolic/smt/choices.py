@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from itertools import product
 
-from formal.language.build import build, construct, implies, le, lt, ne
+from formal.language.build import build, construct, entry, implies, le, lt, ne
 from formal.language.sizes import size
 from formal.language.tree import NAT, ONE, POSITIVE, ZERO, Expr, Type, fresh, subterms
 from formal.symbolic.smt.numbers import constant, degree
@@ -70,6 +70,18 @@ def _solved(arg: Expr, x: Expr, value: Expr) -> Expr | None:
             )
         arg = arg.args[k]
     return size(value) if value.type.kind == "int" and value.op in ("add", "sub") else value
+
+
+def halves(bound: tuple[Expr, ...], body: Expr) -> list[tuple[Expr, Expr]]:
+    """For `t < ε` with any positive ε, where t moves with the other variables, ε at half of t."""
+    if says_exists(body) or len(bound) < 2:
+        return []
+    parts = list(subterms(body))
+    arguments = {arg for e in parts if e.op == "apply" for arg in e.args}
+    for t, x in (e.args for e in parts if e.op in ("le", "lt") and e.args[0].op in ("abs", "norm")):
+        if x in bound and x.type.kind == "real" and x not in t.free | arguments and t.free <= body.free:
+            return [(x, t / 2)]
+    return []
 
 
 def _fits(value: Expr, type: Type) -> bool:
@@ -155,7 +167,11 @@ class Terms:
             return [self._large(), *(side for side in sides if is_new)]
         equated = (arg for e in self.terms if e.op == "eq" and "limit" in e.ops for arg in e.args if arg.op != "limit")
         centres = (e.body.args[1] for e in self.parts if e.op == "abs" and e.body.op == "sub")
-        known = dict.fromkeys((*sides, *equated, *(e for e in centres if e in self.ground), *self.variables, ZERO, ONE))
+        ends = [e.body.args[1] for e in self.parts if e.op == "norm" and e.body.op == "sub" and e.body.type.is_vector]
+        entries = (entry(end, i) for end in ends if end in self.ground for i in self.at["index", end.rows])
+        known = dict.fromkeys(
+            (*sides, *equated, *entries, *(e for e in centres if e in self.ground), *self.variables, ZERO, ONE)
+        )
         far = is_new and x.type.kind == "int" and not any(e.args[0] is x for e in comparisons)
         return [*[e for e in known if _fits(e, x.type)][:10], *([self._large(), self._large() + 1] if far else ())]
 

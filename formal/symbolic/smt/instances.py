@@ -16,7 +16,7 @@ from formal.language.substitution import canonical, rename, substitute
 from formal.language.tree import BOOL, TRUE, Expr, conjuncts, fresh
 from formal.symbolic import unrolling
 from formal.symbolic.smt import elementary, relations
-from formal.symbolic.smt.choices import Terms, says_exists
+from formal.symbolic.smt.choices import Terms, halves, says_exists
 from formal.symbolic.smt.numbers import constant
 from formal.symbolic.smt.solver import atoms_of, with_facts
 
@@ -130,6 +130,11 @@ class Problem:
         else:
             body = implies(premise, body)
             self.universals.append(_Universal(switch, tuple(x for x in bound if x in body.free), body, source))
+            for x, half in halves(bound, body):
+                typed = all_of(elementary.may_stand_in(body, half), elementary.belongs(half, x.type))
+                self._universal(
+                    switch, tuple(y for y in bound if y is not x), substitute(body, {x: half}), source, typed
+                )
 
     def formulas(self) -> list[Expr]:
         """The ground formulas, with the elementary facts about them."""

@@ -15,6 +15,7 @@ from formal.language.substitution import substitute, substitute_type
 from formal.language.tree import FALSE, IMAGINARY, TRUE, Expr, Type, fresh, num, subterms, var, variables
 from formal.runtime.errors import InputError
 from formal.symbolic import unrolling
+from formal.symbolic.smt import sequences
 from formal.symbolic.smt.instances import Problem
 from formal.symbolic.smt.polynomial import is_nonlinear
 from formal.symbolic.smt.solver import check
@@ -38,6 +39,22 @@ def models(formulas: Sequence[Expr], wanted: Sequence[Expr] = (), effort: int = 
 
     Sorts get a few elements, and folds a few steps, since Z3 can then see all there is to them.
     """
+    if sequences.is_about_sequences(formulas):
+        yield from _of_sequences(formulas, wanted, effort)
+    yield from _small(formulas, wanted, effort)
+
+
+def _of_sequences(formulas: Sequence[Expr], wanted: Sequence[Expr], effort: int) -> Iterator[Model]:
+    for span, decays in product(((0, 1), (-4, 4)), (False, True)):
+        sketch, templates = sequences.sketch(formulas, decays, *span)
+        others = [x for x in variables(*formulas, *wanted) if all(x is not template.sequence for template in templates)]
+        unknowns = [x for template in templates for x in template[1:]]
+        for values, sorts in islice(_small(sketch, [*others, *unknowns], effort), 1):
+            functions = {template.sequence.name: template.function(values) for template in templates}
+            yield Model({x.name: values[x.name] for x in others} | functions, sorts)
+
+
+def _small(formulas: Sequence[Expr], wanted: Sequence[Expr], effort: int) -> Iterator[Model]:
     every = variables(*formulas, *wanted)
     names = sorted({name for e in subterms(*formulas, *every) for x in (e, *e.bound) for name in _sorts_in(x.type)})
     ends = [unrolling.index(e) for e in subterms(*formulas)] + [n for x in every for n in _sizes_in(x.type)]

@@ -35,7 +35,9 @@ def with_predicates(formulas: Sequence[Expr]) -> list[Expr] | None:
     def visit(e: Expr) -> Expr:
         if e in notions and len(uses[notions[e][0]]) > 1:
             key, args = notions[e]
-            return apply(predicates.setdefault(key, fresh("notion", function_type(*(x.type for x in args), BOOL))), *args)
+            return apply(
+                predicates.setdefault(key, fresh("notion", function_type(*(x.type for x in args), BOOL))), *args
+            )
         return rebuild(e, map(visit, e.args)) if e.op in _LOGIC else e
 
     result = [visit(e) for e in formulas]
