@@ -24,7 +24,7 @@ _RACE_AFTER_SECONDS = 1.0
 _CLAIMS_PER_WORKER = 500
 
 Task = Literal["decide", "prove", "refute", "repair"]
-_LANES: tuple[Task, ...] = ("prove", "refute")
+_LANES: tuple[Task, ...] = ("refute", "prove")  # the whole schedule already gives most of its time to proving
 Progress = Callable[[int, int, list[str]], None]  # how many claims are decided, of how many, and which are running
 
 

@@ -127,7 +127,7 @@ def card(
     for number, outcome in enumerate(haves, 1):
         assert outcome.line
         name: list[Inline] = [" ", Code(outcome.line.name)] if outcome.line.name else []
-        blocks.append(_part([f"Step {number}", *name], outcome, claim, outcome.line))
+        blocks.append(_part([f"Step {number}", *name], outcome, claim, outcome.line, *_repair(result, outcome)))
     for number, outcome in enumerate(goals, 1):
         is_one_of_several = len(goals) > 1 or (outcome.witness and sum(it.kind != "have" for it in claim.lines) > 1)
         if haves or is_one_of_several:
@@ -136,15 +136,19 @@ def card(
         else:
             blocks += _evidence(outcome, claim)
     blocks += [Fields([wording.fault_field(result.fault)], "doubt")] if result.fault else []
-    blocks += [Fields([*wording.repair_fields(result.repair)], "good")] if result.repair else []
+    blocks += _repair(result)
     blocks += [] if result.verdict == "trusted" else _basis(result, link)
     return Section(heading_of(claim), blocks, anchor, badge_of(result))
 
 
-def _part(heading: list[Inline], outcome: Outcome, claim: Claim, line: Line | None) -> Section:
+def _part(heading: list[Inline], outcome: Outcome, claim: Claim, line: Line | None, *more: Block) -> Section:
     stated = [Fields([Field(line.kind, [line.statement])])] if line else []
     badge = Badge(outcome.verdict, wording.TONES[outcome.verdict])
-    return Section(heading, [*stated, *_evidence(outcome, claim)], badge=badge)
+    return Section(heading, [*stated, *_evidence(outcome, claim), *more], badge=badge)
+
+
+def _repair(result: Result, step: Outcome | None = None) -> list[Block]:
+    return [Fields(rows, "good")] if (rows := wording.repair_fields(result, step)) else []
 
 
 def _typeset(value: str) -> Inline:

@@ -59,13 +59,13 @@ def result_lines(result: Result, explain: bool = False, brief: bool = False, wit
     yield from _fields(Field("reading", prose(note)) for note in claim.notes)
     for outcome in wording.steps_of(result):
         yield from _step(outcome, claim, explain)
+        yield from _fields(wording.repair_fields(result, outcome), _MARGIN + 1)
     yield from _goals(result, explain)
     if parts := wording.basis_parts(result.outcome.basis if explain else replace(result.outcome.basis, procedures=())):
         yield from _fields([Field("rests on", ["; ".join(f"{kind} {', '.join(names)}" for kind, names in parts)])])
     if result.fault:
         yield from _fields([wording.fault_field(result.fault)])
-    if result.repair:
-        yield from _fields(wording.repair_fields(result.repair))
+    yield from _fields(wording.repair_fields(result))
 
 
 def _goals(result: Result, explain: bool) -> Iterator[str]:
@@ -125,11 +125,9 @@ def messages(result: Result) -> Iterator[str]:
         return
     is_expected = result.verdict in ("proved", "trusted") and result.claim.expect == "proved"
     steps = [outcome for outcome in wording.steps_of(result) if outcome.verdict != "proved"]
-    repaired = next((outcome for outcome in (result.outcome, *steps) if outcome.verdict == "refuted"), None)
     for outcome in steps + [result.outcome] * (not is_expected) if result.status else ():
         is_goal = outcome is result.outcome
-        fields = list(wording.evidence(outcome))
-        fields += wording.repair_fields(result.repair) if result.repair and outcome is repaired else ()
+        fields = [*wording.evidence(outcome), *wording.repair_fields(result, None if is_goal else outcome)]
         what = result.name if is_goal else f"a step of {result.name}"
         remark = f" ({wording.remark(result)})" if is_goal and wording.remark(result) else ""
         details = "".join(f"; {label} {plain(text)}" for label, text in fields)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import get_args
 
 from formal.kernel.evidence import Step
-from formal.kernel.result import Basis, Derivation, Outcome, Repair, Result, Verdict, Witness
+from formal.kernel.result import Basis, Derivation, Outcome, Result, Verdict, Witness
 from formal.language.build import build
 from formal.language.claims import Claim, Line
 from formal.language.tree import Type, var
@@ -117,10 +117,14 @@ def _witness(witness: Witness, outcome: Outcome, value: Callable[[str], Inline])
         yield Field("remedy", ["assume ", witness.missing])
 
 
-def repair_fields(repair: Repair) -> Iterator[Field]:
-    yield Field("repair", prose(repair.description))
+def repair_fields(result: Result, step: Outcome | None = None) -> list[Field]:
+    """The repair, if it is of this `have` line, or else of the goal. It is of the goal whenever that is refuted."""
+    wrong = [] if result.verdict == "refuted" else [it for it in steps_of(result) if it.verdict == "refuted"]
+    repair = result.repair
+    if repair is None or step is not next(iter(wrong), None):
+        return []
     condition: list[Inline] = [" if ", *joined(repair.assumptions)] if repair.assumptions else []
-    yield Field("proved", [repair.statement, *condition])
+    return [Field("repair", prose(repair.description)), Field("proved", [repair.statement, *condition])]
 
 
 def fault_field(fault: str) -> Field:

@@ -88,9 +88,9 @@ def test_a_lost_worker_leaves_one_claim_unknown(kind, is_our_fault):
 
 def test_idle_cores_race_and_only_a_verdict_wins(monkeypatch):
     monkeypatch.setattr(batch, "_RACE_AFTER_SECONDS", 0)
-    pool = Scripted(lambda name, task: {"prove": "unknown", "refute": "refuted"}.get(task))
-    assert run(read_text(CITING)[-1:], pool) == [("apart", "refuted")]
-    assert [task for _, task, _ in pool.log] == ["decide", "prove", "refute"]
+    pool = Scripted(lambda name, task: {"refute": "unknown", "prove": "proved"}.get(task))
+    assert run(read_text(CITING)[-1:], pool) == [("apart", "proved")]
+    assert [task for _, task, _ in pool.log] == ["decide", "refute", "prove"]
     assert pool.cancelled == [("apart", "decide")]
 
 
