@@ -80,6 +80,10 @@ _OVER_SETS = "sum_in prod_in sum_subsets prod_subsets"
 _FOLDS = operations.FINITE | {"apply"}
 
 
+def _says_exists(goal: Goal) -> bool:
+    return {"exists", "apply"} <= goal.ops or {"exists", "forall"} <= goal.statement.ops
+
+
 def _is_logical(goal: Goal) -> bool:
     """Whether the goal is about functions, sorts, sets or data, rather than about arrays and numbers."""
     kinds = {x.type.kind for x in goal.variables}
@@ -167,6 +171,31 @@ def _has_logarithms(goal: Goal) -> bool:
     return _has_equations(goal) and _shows("eq lt le")(goal) and any(map(_is_exponential, goal.facts))
 
 
+def _is_chord(goal: Goal) -> bool:
+    """Whether the statement has the outline of the definition of convexity."""
+    if goal.statement.op != "le":
+        return False
+    line = goal.statement.body.args[0] if goal.statement.body.op == "sub" else goal.statement.body
+    return line.op == "add" and all(it.op == "mul" for it in line.args) and line.body.args[0].op == "sub"
+
+
+def _is_gradient_gap(goal: Goal) -> bool:
+    return _orders("grad diff")(goal) and goal.statement.args[0].op in ("norm", "abs")
+
+
+def _has_unknown_field(goal: Goal) -> bool:
+    """Whether an unknown function of vectors, or of a real with a derivative, has a derivative or a law at hand."""
+    domains = {x.type.parts[0].kind for x in goal.variables if x.type.kind == "function"}
+    differentiates = not goal.ops.isdisjoint(operations.DERIVATIVES)
+    is_chord = any(fact.op == fact.body.op == "forall" and "mul" in fact.ops for fact in goal.facts if fact.args)
+    return ("array" in domains and (differentiates or "forall" in goal.ops)) or ("real" in domains and is_chord)
+
+
+def _folds_sets(goal: Goal) -> bool:
+    ops = goal.statement.ops
+    return "sum_subsets" in ops or (not ops.isdisjoint(("sum_in", "prod_in")) and "set" in ops)
+
+
 # In the order in which they are tried.
 METHODS = (
     Entry("structure:known", CHEAP, 0.2),
@@ -176,11 +205,20 @@ METHODS = (
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("equational.rewriting:complete", CHEAP, 0.1, _is_equational, final=True),
     Entry("structure:linear_bounds", CHEAP, 0.1, _shows("le lt eq not")),
+    Entry("convexity.instances:exists_there", CHEAP, 0.2, _defines("grad jacobian diff")),
+    Entry("convexity.formulas:continuous", CHEAP, 0.5, _shows("exists")),
+    Entry("convexity.formulas:attained", CHEAP, 1, _shows("exists")),
+    Entry("convexity.formulas:convex", CHEAP, 1, _is_chord),
+    Entry("convexity.formulas:smooth", CHEAP, 1, _is_gradient_gap),
+    Entry("integers.defining:by_definition", CHEAP, 0.1, _equates("rec")),
     Entry("algebra.identities:at_once", CHEAP, 0.3, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
     Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
     Entry("algebra.order:by_signs", CHEAP, 0.3, _is_order_with(_BULKY)),
+    Entry("convexity.formulas:integrable", CHEAP, 0.5, _defines("space_integral integral")),
+    Entry("algebra.subsets:by_rewriting", USUAL, 1.5, _folds_sets),
+    Entry("convexity.instances:at_the_points", USUAL, 1.5, _has_unknown_field),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("logic.subsets:written_out", USUAL, 1, lambda goal: "set" in goal.statement.ops and _has(_OVER_SETS)(goal)),
@@ -194,22 +232,32 @@ METHODS = (
     Entry(
         "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
     ),
-    Entry("logic.smt:prepared", USUAL, 0.5, lambda goal: {"exists", "apply"} <= goal.ops and "rec" not in goal.ops),
+    Entry("logic.smt:prepared", USUAL, 0.5, lambda goal: _says_exists(goal) and "rec" not in goal.ops),
     Entry("algebra.blocks:by_blocks", USUAL, 1.5, _has("above beside")),
     Entry("algebra.permutations:by_reordering", USUAL, 1, lambda goal: _is_equation(goal) and _is_turned(goal)),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
     Entry("algebra.recurrences:by_solving", USUAL, 1.5, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
-    Entry("logic.invariants:by_invariant", USUAL, 1, lambda goal: "rec" in goal.statement.ops),
+    Entry(
+        "logic.invariants:by_invariant",
+        USUAL,
+        1,
+        lambda goal: "rec" in goal.statement.ops and not goal.ops & {"scale", "matmul", "exp"},
+    ),
     Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops and not _is_logical(goal)),
     Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: _has("max_over min_over")(goal)),
+    Entry("algebra.stein:by_stein", USUAL, 1, lambda goal: _is_equation(goal) and "expect" in goal.statement.ops),
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, _orders("matmul norm")),
     Entry("algebra.order:by_squares", USUAL, 0.5, _orders("matmul norm")),
-    Entry("algebra.termwise:by_monotone_map", USUAL, 1, _orders("sum matmul norm")),
+    Entry("algebra.termwise:by_squaring", USUAL, 1, _orders("sum matmul norm")),
     Entry(
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
+    Entry("convexity.formulas:optimal", USUAL, 1, lambda goal: _shows("le")(goal) and _compares(goal)),
     Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
+    Entry(
+        "algebra.termwise:by_exponentials", USUAL, 1, lambda goal: _orders("sum")(goal) and "log" in goal.statement.ops
+    ),
     Entry("algebra.order:by_inequalities", USUAL, 1, _is_order_with(_BULKY)),
     Entry("algebra.order:by_inequalities", DEAR, 0.5, lambda goal: _is_equation(goal) and _follows_from_order(goal)),
     Entry("logic.recursion:defined", CHEAP, 1, lambda goal: goal.statement.op == "defined" and "rec" in goal.ops),

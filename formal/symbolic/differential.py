@@ -4,10 +4,12 @@ from functools import reduce
 
 from formal.language.build import all_of, build, entry, forall, implies, ite, lt, negate, over, rebuild, zero_like
 from formal.language.definedness import definedness, scope
-from formal.language.substitution import rename, substitute
+from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import ZERO, Expr, fresh
 from formal.symbolic.derivative import Derivative, NoDerivative, differentiate, steady, varies
+from formal.symbolic.growth import grows_slowly
 
+STANDARD_NORMAL = build("normal", 0, 1)
 _LINEAR = ("neg", "transpose", "diag", "vec", "tr", "entry")
 _BILINEAR = ("matmul", "scale", "kron")
 _BY_PARTS = ("add", "sub", "above", "beside", "table")
@@ -16,6 +18,12 @@ _BY_PARTS = ("add", "sub", "above", "beside", "table")
 def differential(e: Expr, x: Expr, direction: Expr) -> Derivative:
     """The change of `e` as `x` moves in `direction`, under the same terms as `derivative.differentiate`."""
     return _Differential(x, direction).of(e)
+
+
+def standardised(mean: Expr, z: Expr) -> Expr:
+    """The body of an expectation over a normal number, in terms of the standard normal `z`."""
+    centre, variance = mean.args[0].args
+    return instantiate(mean, z if mean.args[0] is STANDARD_NORMAL else centre + build("sqrt", variance) * z)
 
 
 def _is_zero(e: Expr) -> bool:
@@ -51,10 +59,22 @@ class _Differential:
             a = e.args[0].body
             change, condition = self.of(a)
             return Derivative((k * e.args[0] ** (k - 2) if k > 2 else e.args[1]) * _inner(a, change), condition)
+        if e.op == "expect" and e.args[0].op == "normal" and e.bound[0].type.is_real:
+            return self._reparametrised(e)
         if e.op == "norm":
             change, condition = self.of(e.body)
             return Derivative(_inner(e.body, change) / e, all_of(condition, lt(0, e)))
         return self._unknown(e) if e.op == "apply" and self.x.type.is_array and self.x in e.args else None
+
+    def _reparametrised(self, e: Expr) -> Derivative:
+        """Dominated convergence lets the derivative inside, once the law no longer moves."""
+        z = fresh("z")
+        body = standardised(e, z)
+        change, condition = self.of(body)
+        if "defined" in condition.ops or not (grows_slowly(body, z) and grows_slowly(change, z)):
+            raise NoDerivative(e.op)
+        smooth = forall([z], all_of(definedness(body), condition))
+        return Derivative(build("expect", STANDARD_NORMAL, change, bound=(z,)), smooth)
 
     def _trace_of_power(self, a: Expr, k: Expr) -> Derivative:
         change, condition = self.of(a)
@@ -95,7 +115,7 @@ class _Differential:
             e = rename(e)
             change, condition = self.of(e.body)
             return Derivative(rebuild(e, (*e.args[:-1], change)), forall(e.bound, implies(scope(e), condition)))
-        if e.op == "apply" and self.x.type.is_vector and self.x in e.args:
+        if e.op in ("apply", "grad") and self.x.type.is_vector and self.x in e.args:
             return self._unknown(e)
         raise NoDerivative(e.op)
 

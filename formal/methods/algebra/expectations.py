@@ -1,17 +1,17 @@
 """Expectations: finite laws as sums, Gaussian moments, densities as integrals, and samples by joint cumulants."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from math import factorial, prod
 from typing import TypeVar
 
 from formal.kernel.evidence import ClosedForm, Prove, Theorem
 from formal.kernel.goal import Goal
+from formal.kernel.theorem import LOGIC
 from formal.language.build import (
     add_all,
     all_of,
     apply,
-    array,
     between,
     build,
     entry,
@@ -28,15 +28,15 @@ from formal.language.substitution import rename, replace, substitute
 from formal.language.tree import INF, MINUS_INF, ONE, ZERO, Expr, fresh, subterms
 from formal.methods.algebra.calculus import by_index
 from formal.methods.algebra.gaussians import polynomial_mean, through_pairing
-from formal.methods.algebra.growth import grows_slowly
 from formal.methods.algebra.setting import ENTRYWISE, algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.methods.closed_forms import support
-from formal.symbolic.algebra.entries import Entries, general_index
+from formal.symbolic.algebra.entries import Entries, from_general_entry, general_index
 from formal.symbolic.algebra.forms import Form, Monomial, Stuck, collect, term, total
 from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.sums import Ranges
 from formal.symbolic.algebra.words import Words
+from formal.symbolic.growth import grows_slowly
 
 T = TypeVar("T")
 _MOST_DRAWS = 6
@@ -94,10 +94,7 @@ class _Expectation:
             self.argument.include(inner.argument.proof(""))
             return by_index(
                 self.argument,
-                array(
-                    *body.type.sizes,
-                    lambda k, l: substitute(value, {it: new for it, new in ((i, k), (j, l)) if it is not ONE}),
-                ),
+                from_general_entry(body, i, j, value),
             )
         if self.law.op == "normal":
             body = substitute(body, {self.x: self.law.args[0] + self.x})
@@ -190,7 +187,7 @@ class _Expectation:
             spread = words.matrix(covariance)
             return through_pairing(words, body, lambda it: polynomial_mean(words, it, self.x, mean, spread))
 
-        ways = [as_words, lambda: self.by_entries(body)]
+        ways: list[Callable[[], Expr]] = [as_words, lambda: self.by_entries(body)]
         for way in ways[:: -1 if "inv" not in body.ops and not body.ops.isdisjoint(ENTRYWISE) else 1]:
             with suppress(Stuck):
                 return way()
@@ -207,10 +204,7 @@ class _Expectation:
                 raise Stuck
             self.argument.include(found.proof)
             value = found.value
-            return array(
-                *body.type.sizes,
-                lambda k, l: substitute(value, {it: new for it, new in ((i, k), (j, l)) if it is not ONE}),
-            )
+            return from_general_entry(body, i, j, value)
         drawn = Argument(self.argument.goal.assuming(support(self.law, self.x)), self.argument.prove)
         entries, (a, b) = algebra_for(Entries, drawn, body), self.law.args
         form = entries.normal(substitute(body, {self.x: a + self.x}) if self.law.op == "normal" else body)
@@ -281,6 +275,11 @@ def expectation(whole: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     elif law.op == "iid":
         value = mean.by_entries(body)
     else:
-        value = mean.gaussian_vector(body) if x.type.is_array else mean.on_the_line(body)
+        try:
+            value = mean.gaussian_vector(body) if x.type.is_array else mean.on_the_line(body)
+        except Stuck:
+            # It has no closed form that we know, but it exists.
+            exists = x.type.is_real and grows_slowly(body, x)
+            return Argument(goal, prove).closed_form(LOGIC, whole) if exists else None
     argument.step(_RULES[law.op], eq(whole, value))
     return argument.closed_form("expectation", value)

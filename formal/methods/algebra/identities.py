@@ -1,5 +1,6 @@
 """Equations, by bringing both sides to a normal form."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice, product
 
@@ -24,7 +25,7 @@ _MOST_ENTRIES = 64
 _LONGEST_SHOWN = 40  # terms of a normal form that a step still prints
 
 
-def _show_forms(argument: Argument, algebra: Entries | Words, forms: list[Form] | list[Matrix]) -> None:
+def _show_forms(argument: Argument, algebra: Entries | Words, forms: Sequence[Form | Matrix]) -> None:
     for fact in algebra.used:
         argument.step("by assumption", fact)
     for lead, rest in algebra.identities.used.items() if isinstance(algebra, Words) else ():
@@ -50,7 +51,7 @@ def _by_words(argument: Argument, thorough: bool, splits: dict[Expr, None]) -> P
         if statement.args[0].type.is_array:
             matrices = [words.matrix(side) for side in statement.args]
             gap = matrices[0] - matrices[1]
-            forms: list[Form] | list[Matrix] = matrices
+            forms: Sequence[Form | Matrix] = matrices
             done, rest = all(vanishes(words, c) for _, c in gap), gap.spelt
         else:
             forms = numbers = [words.normal(side) for side in statement.args]
@@ -78,7 +79,7 @@ def entry_goals(goal: Goal) -> list[Goal]:
 
 def _sub(argument: Argument, goal: Goal, thorough: bool, cases: int, kinds: tuple[type, ...] = ()) -> bool:
     proof = _identity(Argument(goal, argument.prove), thorough, cases, kinds)
-    return argument.uses(proof and Theorem(goal, proof))
+    return argument.uses(Theorem(goal, proof) if proof else None)
 
 
 def _by_entries(argument: Argument, thorough: bool, cases: int, splits: dict[Expr, None]) -> Proof | None:

@@ -51,7 +51,7 @@ class _Permuted(Entries):
     def _sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
         j, image = fresh("j", INT), build("apply", self.s, i)
         body = replace(spell_term(monomial), {image: j})
-        if (low.value, high) == (1, self.p.rows) and j in body.free and i not in body.free:
+        if low.value == 1 and high is self.p.rows and j in body.free and i not in body.free:
             return self.normal(build("sum", low, high, body, bound=(j,)))
         return super()._sum(monomial, i, low, high)
 
@@ -74,11 +74,12 @@ def by_reordering(goal: Goal, prove: Prove) -> Proof | None:
             continue
         with suppress(Stuck):
             for part in entry_goals(goal) if statement.args[0].type.is_array else [goal]:
-                extra = [fact for fact in part.facts if fact not in goal.facts]
-                algebra = _Permuted(part.facts, lambda it, *where, extra=extra: ask(argument, it, *extra, *where), p)  # type: ignore[misc]
+                inner = Argument(part, prove)
+                algebra = _Permuted(part.facts, partial(ask, inner), p)
                 forms = [algebra.normal(side) for side in part.statement.args]
                 if not vanishes(algebra, forms[0] - forms[1]):
                     raise Stuck
+                argument.include(inner.proof(""))
             argument.step(
                 f"{p} permutes indices by some {algebra.s}; with sums reordered by it, each side is", spell(forms[1])
             )

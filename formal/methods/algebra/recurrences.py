@@ -19,10 +19,10 @@ from formal.methods.algebra.calculus import linear_map
 from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries, general_index
+from formal.symbolic.algebra.folds import with_tidy_indices
 from formal.symbolic.algebra.forms import Form, Stuck, collect
 from formal.symbolic.algebra.letters import Matrix
 from formal.symbolic.algebra.spelling import spell
-from formal.symbolic.algebra.sums import with_tidy_indices
 from formal.symbolic.algebra.words import Words
 
 # (first, last, y): what the steps from first to last make of y, if nothing is added on the way.
@@ -72,7 +72,7 @@ def _carries(argument: Argument, step: Expr, y: Expr, t: Expr) -> Iterator[Carry
             here = substitute(gate, {old: new for old, new in ((i, k), (j, l)) if old is not ONE})
             return over("prod", first, last, _at(here, t)) * entry(it, k, l)
 
-        return array(*y.type.sizes, element)
+        return array(y.rows, y.columns, element)
 
     yield entrywise
 

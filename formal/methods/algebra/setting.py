@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace as changed
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 from formal.kernel.goal import Goal
 from formal.language import operations
@@ -15,13 +15,13 @@ from formal.language.tree import Expr, conjuncts, subterms
 from formal.methods.argument import Argument
 from formal.symbolic import linear
 from formal.symbolic.algebra.entries import Entries
+from formal.symbolic.algebra.folds import with_tidy_indices
 from formal.symbolic.algebra.forms import Stuck
-from formal.symbolic.algebra.sums import with_tidy_indices
 from formal.symbolic.algebra.words import Words
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Algebra = TypeVar("Algebra", Entries, Words)
+Algebra = TypeVar("Algebra", bound=Entries | Words)
 
 # What only the non-commutative form can reason about, and what only the index form can.
 WHOLE = frozenset("inv det kron vec matpow expm sqrtm".split())
@@ -113,7 +113,7 @@ def algebra_for(kind: type[Algebra], argument: Argument, e: Expr) -> Algebra:
             elif fact.args[0].type.is_real and fact.args[1].type.is_real:
                 algebra.learn(fact)
     algebra.splits.clear()
-    return algebra
+    return cast(Algebra, algebra)
 
 
 def kinds_for(e: Expr) -> tuple[type[Entries] | type[Words], ...]:

@@ -73,8 +73,8 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
     with suppress(Stuck):
         with entries.within(*where, guarded=bool(flags)):
             lower = w * (1 - entries.exp(-entries.cancel(inside * entries.inverse(w))))
-        flag = term(1, dict.fromkeys(flags, 1))
-        lower = flag * lower + (body - flag * inside)
+        all_flags = term(1, dict.fromkeys(flags, 1))
+        lower = all_flags * lower + (body - all_flags * inside)
         whole = build("sum", 1, high, spell(lower), bound=(i,))
         if any(
             atom.kind == "log" or (atom.kind == "exp" and "log" in atom.expr.ops) for atom in lower.atoms
@@ -88,34 +88,41 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
     return False
 
 
+def _obstacles(form: Form) -> int:
+    return sum(it.op in ("log", "sqrt", "norm", "abs") and it.depth > 2 for it in subterms(spell(form)))
+
+
+def _restated(argument: Argument, entries: Entries, rule: str, left: Expr, right: Expr) -> Proof | None:
+    """Goes on with new sides, if they hold fewer roots and logarithms than the old."""
+    restated = build(argument.goal.statement.op, left, right)
+    if _obstacles(gap_of(entries, restated)) >= _obstacles(gap_of(entries, argument.goal.statement)):
+        return None
+    argument.step(rule, restated)
+    return argument.proof("monotone map") if argument.shows(restated) else None
+
+
 @bounded
-def by_monotone_map(goal: Goal, prove: Prove) -> Proof | None:
-    """Squares both sides, or takes their exponentials, to get sums out from under a root or a logarithm."""
+def by_squaring(goal: Goal, prove: Prove) -> Proof | None:
     argument, (left, right) = Argument(goal, prove), goal.statement.args
+    if goal.statement.ops.isdisjoint(("norm", "sqrt", "abs")) or not argument.holds(le(0, right)):
+        return None
+    entries = algebra_for(Entries, argument, goal.statement)
+    if any(
+        k.denominator == 2 and "sum" in atom.expr.ops for m, _ in entries.normal(right**2 - left**2) for atom, k in m
+    ):
+        return None
+    sides = (spell(entries.normal(side**2)) if "sum" in goal.statement.ops else side**2 for side in (left, right))
+    return _restated(argument, entries, "square both sides, of which the larger is not negative", *sides)
+
+
+@bounded
+def by_exponentials(goal: Goal, prove: Prove) -> Proof | None:
+    argument = Argument(goal, prove)
     entries = algebra_for(Entries, argument, goal.statement)
     gap = gap_of(entries, goal.statement)
-    if any(atom.kind == "log" and "sum" in atom.expr.ops for atom in gap.atoms):
-        below = Form({m: -c for m, c in gap if c < 0 and any(atom.kind == "log" for atom, _ in m)})
-        sides = [spell(entries.exp(side)) for side in (below, gap + below)]
-        argument.step("take the exponential of both sides")
-    elif any(k.denominator == 2 or atom.kind == "abs" for m, _ in gap for atom, k in m) and argument.holds(
-        le(0, right)
-    ):
-        sides = [spell(entries.normal(side**2)) if "sum" in goal.statement.ops else side**2 for side in (left, right)]
-        argument.step("square both sides, of which the larger is not negative")
-        if any(
-            k.denominator == 2 and atom.expr.free and "sum" in atom.expr.ops
-            for m, _ in entries.normal(right**2 - left**2)
-            for atom, k in m
-        ):
-            return None
-    else:
-        return None
-    restated = build(goal.statement.op, *sides)
-    smaller = sum(it.op in ("log", "sqrt", "norm", "abs") for it in subterms(spell(gap_of(entries, restated))))
-    if smaller >= sum(it.op in ("log", "sqrt", "norm", "abs") for it in subterms(spell(gap))):
-        return None
-    return argument.proof("monotone map") if argument.shows(restated) else None
+    below = Form({m: -c for m, c in gap if c < 0 and any(atom.kind == "log" for atom, _ in m)})
+    sides = (spell(entries.exp(side)) for side in (below, gap + below))
+    return _restated(argument, entries, "take the exponential of both sides", *sides)
 
 
 def by_extreme_index(goal: Goal, prove: Prove) -> Proof | None:

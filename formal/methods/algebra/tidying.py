@@ -14,7 +14,7 @@ from formal.methods.algebra.recurrences import solved
 from formal.methods.algebra.setting import algebra_for
 from formal.methods.argument import Argument
 from formal.symbolic import folding
-from formal.symbolic.algebra.entries import Entries, general_index
+from formal.symbolic.algebra.entries import Entries, from_general_entry, general_index
 from formal.symbolic.algebra.forms import ONE_FORM, Atom, Form, Stuck, collect, content, term, total
 from formal.symbolic.algebra.letters import Matrix, Word, cuts, spell_word, transposed
 from formal.symbolic.algebra.spelling import spell, spell_term
@@ -131,7 +131,7 @@ def matrix(words: Words, a: Matrix) -> Expr:
         return _signed_sum([(c, spell_word(word, a.sizes[0])) for word, c in a], words) if a.terms else a.spelt()
     options = [_signed_sum([(c, spell_word(word, a.sizes[0])) for word, c in a], words)]
     everything = Form({monomial: 1 for _, c in a for monomial, _ in c})
-    magnitudes = {abs(k) for _, c in a for _, k in c}
+    magnitudes = {max(k, -k) for _, c in a for _, k in c}
     shared = Form({tuple(content(everything).items()): magnitudes.pop() if len(magnitudes) == 1 else 1})
     if shared != ONE_FORM:
         with suppress(Stuck):
@@ -169,10 +169,7 @@ def _from_entries(entries: Entries, e: Expr) -> Iterator[Expr]:
         return
     with entries.within(region):
         form = entries.normal(entry(e, i, j))
-        yield array(
-            *e.type.sizes,
-            lambda k, l: replace(number(entries, form), {it: new for it, new in ((i, k), (j, l)) if it is not ONE}),
-        )
+        yield from_general_entry(e, i, j, number(entries, form))
         terms = []
         for monomial, c in collect(form, i, j).items() if i is not ONE else ():
             on_diagonal = [it for it in monomial if it[0].kind == "delta" and set(it[0].data.args) == {i, j}]
@@ -221,7 +218,8 @@ def _with_softmax(argument: Argument, e: Expr) -> Iterator[Expr]:
     i, j, region = general_index(e) if e.type.is_array else (ONE, ONE, TRUE)
     with entries.within(region):
         form = entries.normal(entry(e, i, j) if e.type.is_array else e)
-    values, names = {}, {}
+    values: dict[Expr, Expr] = {}
+    names: dict[Expr, Expr] = {}
     for whole in (
         it.expr for it in form.atoms if it.kind == "sum" and it.expr.body.op == "exp" and it.expr.free <= e.free
     ):

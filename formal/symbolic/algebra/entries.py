@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from itertools import product as choices
 
-from formal.language.build import add_all, all_of, between, build, entry, eq, ite, le, over, rebuild
+from formal.language.build import add_all, all_of, array, between, build, entry, eq, ite, le, over, rebuild
 from formal.language.definedness import has
 from formal.language.sizes import size
-from formal.language.substitution import canonical, instantiate, rename
+from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import INT, ONE, ZERO, Expr, conjuncts, fresh, num, subterms, variables
 from formal.symbolic.algebra.field import Oracle
+from formal.symbolic.algebra.folds import Folds
 from formal.symbolic.algebra.forms import ONE_FORM, ZERO_FORM, Atom, Form, Stuck, total
 from formal.symbolic.algebra.spelling import spell
-from formal.symbolic.algebra.sums import Sums
 from formal.symbolic.algebra.words import Words
 
 _LARGEST_EXPLICIT = 5
@@ -21,6 +21,13 @@ def general_index(a: Expr) -> tuple[Expr, Expr, Expr]:
     """Fresh indices for an array, and their ranges."""
     i, j = (ONE if n is ONE else fresh(name, INT) for name, n in zip("ij", a.type.sizes, strict=True))
     return i, j, all_of(*(between(1, k, n) for k, n in zip((i, j), a.type.sizes, strict=True) if k is not ONE))
+
+
+def from_general_entry(like: Expr, i: Expr, j: Expr, value: Expr) -> Expr:
+    """The array, shaped like `like`, whose entry at the indices of `general_index` is `value`."""
+    return array(
+        like.rows, like.columns, lambda k, l: substitute(value, {a: b for a, b in ((i, k), (j, l)) if a is not ONE})
+    )
 
 
 def _delta(i: Expr, j: Expr, value: Expr = ONE) -> Expr:
@@ -85,7 +92,7 @@ _ELEMENTS: dict[str, Callable[[Expr, Expr, Expr], Expr]] = {
 }
 
 
-class Entries(Sums):
+class Entries(Folds):
     def __init__(self, facts: tuple[Expr, ...], oracle: Oracle) -> None:
         super().__init__(facts, oracle)
         self.array_facts: list[Expr] = []
@@ -145,7 +152,7 @@ class Entries(Sums):
             return self.normal(_delta(i, j, function(d) if function else build(a.op[:-1], d)))
         if a.op == "inv" and a.rows.op == i.op == j.op == "num" and a.rows.data <= _LARGEST_EXPLICIT:
             rows, columns = ([k for k in range(1, int(a.rows.data) + 1) if k != gone.data] for gone in (j, i))
-            cofactor = self._minor(a.body, rows, columns) * (-1) ** int(i.data + j.data)
+            cofactor = self._minor(a.body, rows, columns) * (-1 if (i.data + j.data) % 2 else 1)
             return cofactor * self.inverse(self.normal(build("det", a.body)))
         if a.op in ("inv", "matpow", "expm", "sqrtm", "prod") and (other := self._as_words(a)) is not a:
             return self.normal(entry(other, i, j))

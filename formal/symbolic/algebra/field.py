@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import ceil, floor
 from typing import Any, Protocol
 
@@ -42,7 +42,7 @@ def bearing_on(where: tuple[Expr, ...], variables: frozenset[Expr]) -> tuple[Exp
     """The conditions, less the ranges of indices that have nothing to do with these variables."""
     kept, wanted = [], set(variables)
     for condition in reversed(where):
-        ends = condition.args if condition.op == "and" and len(condition.args) == 2 else ()
+        ends = list(condition.args) if condition.op == "and" and len(condition.args) == 2 else []
         is_range = ends and ends[0].op == ends[1].op == "le" and ends[0].args[1] is ends[1].args[0]
         if not (is_range and ends[0].args[1].op == "var" and ends[0].args[1] not in wanted):
             kept.append(condition)
@@ -233,7 +233,7 @@ class Field:
         c, powers = self.factors(form)
         if not c or not all(atom.real for atom in powers):
             raise Stuck if c else DivisionByZero
-        result = self._primes(abs(c))
+        result = self._primes(max(c, -c))
         unclear = [atom for atom, k in powers.items() if self.evident(atom) != 1 and k > 0]
         unclear += [atom for atom, k in powers.items() if self.evident(atom) is None and k < 0]
         for atom, k in powers.items():
@@ -320,8 +320,8 @@ class Field:
             parity = Form({tuple((atom, 1) for atom, _ in monomial): 1})
             if c % 2 and monomial:
                 made = self.atom(
-                    "other", (-1, parity), lambda it=parity: build("pow", -1, spell(it)), period=2, wrap=ONE_FORM
-                )  # type: ignore[misc]
+                    "other", (-1, parity), partial(build, "pow", -1, spell(parity)), period=2, wrap=ONE_FORM
+                )
                 signs.append(Form.of(made))
             elif c % 2:
                 signs.append(-ONE_FORM)
@@ -333,7 +333,7 @@ class Field:
         if not c:
             return self.is_equal_to_zero(exponent)
         parts = [self.alternating(exponent)] if c < 0 else []
-        parts.append(self.exp(exponent * self.log(Form.of(abs(c)))))
+        parts.append(self.exp(exponent * self.log(Form.of(max(c, -c)))))
         for atom, k in powers.items():
             if atom.real and (self.evident(atom) == 1 or self.holds(lt(0, atom.expr))):
                 parts.append(self.exp(exponent * k * self._log(atom)))
@@ -356,7 +356,7 @@ class Field:
         self.splits[eq(spell(base), 0)] = None
         # A base that may be 0 is never divided by: only whole factors come off, while the exponent stays at least 0.
         lowered = 0
-        while lowered < 8 + abs(exponent.terms.get((), 0)) and self.ordered(num(lowered + 1), spell(exponent)):
+        while lowered < 8 + abs(int(exponent.terms.get((), 0))) and self.ordered(num(lowered + 1), spell(exponent)):
             lowered += 1
         return self.value(atom(exponent - lowered)) * base**lowered
 

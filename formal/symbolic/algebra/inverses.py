@@ -1,6 +1,7 @@
 """Inverses and determinants of combinations of words."""
 
 from collections.abc import Callable, Hashable
+from typing import Any
 
 from formal.language.build import build, entry, ne, over
 from formal.language.definedness import has
@@ -158,7 +159,7 @@ class Inverses(Products):
 
     def _determinant_of_sum(self, a: Matrix) -> Form:
         """det(T + R) is det(T) det(I + inv(T) R), and det(I + U V) is det(I + V U): the least of these names them all."""
-        options = []
+        options: list[tuple[Any, int, Hashable, Form]] = []
         for word, c in a:
             pivot = Matrix(a.sizes, {word: c})
             if self._regular(pivot):

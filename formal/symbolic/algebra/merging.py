@@ -11,9 +11,9 @@ from formal.symbolic.algebra.sums import Sums
 
 
 class Merged(NamedTuple):
-    """The sum of `body` for `index` from 1 to `high`."""
+    """The sum of `body` for `i` from 1 to `high`."""
 
-    index: Expr
+    i: Expr
     high: Expr
     body: Form
 

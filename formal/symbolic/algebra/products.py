@@ -8,6 +8,7 @@ from formal.language.definedness import has
 from formal.language.substitution import canonical
 from formal.language.tree import ONE, Expr
 from formal.symbolic.algebra.field import Oracle
+from formal.symbolic.algebra.folds import Folds
 from formal.symbolic.algebra.forms import ONE_FORM, ZERO_FORM, Atom, Form, Stuck, total
 from formal.symbolic.algebra.letters import (
     Letter,
@@ -22,10 +23,9 @@ from formal.symbolic.algebra.letters import (
     weight,
 )
 from formal.symbolic.algebra.spelling import spell
-from formal.symbolic.algebra.sums import Sums
 
 
-class Products(Sums):
+class Products(Folds):
     def __init__(self, facts: tuple[Expr, ...], oracle: Oracle) -> None:
         super().__init__(facts, oracle)
         self.letters: dict[Expr, Letter] = {}

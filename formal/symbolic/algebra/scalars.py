@@ -9,7 +9,7 @@ from formal.language.build import build, negate, rebuild
 from formal.language.definedness import member
 from formal.language.sizes import size
 from formal.language.substitution import canonical, substitute, unroll
-from formal.language.tree import HALF, PI, TRUE, ZERO, Expr, conjuncts, num, subterms
+from formal.language.tree import PI, TRUE, ZERO, Expr, conjuncts, num, subterms
 from formal.symbolic.algebra.field import Field, Oracle, bearing_on, is_integral
 from formal.symbolic.algebra.forms import (
     INDICATORS,
@@ -25,6 +25,7 @@ from formal.symbolic.algebra.forms import (
 )
 from formal.symbolic.algebra.spelling import spell
 
+_HALF = Fraction(1, 2)
 _MOST_FACTORS = 40
 
 
@@ -139,7 +140,8 @@ class Scalars(Field):
 
     def learn_law(self, fact: Expr) -> None:
         """Takes in a fact `forall i. guards => f(i) = ...`, which then rewrites every such call or entry."""
-        bound, guards = [], []
+        bound: list[Expr] = []
+        guards: list[Expr] = []
         while fact.op in ("forall", "implies"):
             bound += fact.bound
             guards += fact.args[:-1]
@@ -238,10 +240,10 @@ class Scalars(Field):
         return self.normal(build("tr", a.T * a))
 
     def _of_norm(self, e: Expr) -> Form:
-        return self.power(self.squared_norm(e.body), HALF.data)
+        return self.power(self.squared_norm(e.body), _HALF)
 
     def _of_sqrt(self, e: Expr) -> Form:
-        return self.power(self.normal(e.body), HALF.data)
+        return self.power(self.normal(e.body), _HALF)
 
     def _of_exp(self, e: Expr) -> Form:
         return self.exp(self.normal(e.body))
@@ -260,7 +262,7 @@ class Scalars(Field):
             return b + (a - b) * self.is_positive(a - b if e.op == "max" else b - a)
         gap = self.absolute(a - b)
         if gap in (a - b, b - a):
-            return (a + b + (gap if e.op == "max" else -gap)) * HALF.data
+            return (a + b + (gap if e.op == "max" else -gap)) * _HALF
         # One atom, not (a + b + |a - b|) / 2, so that it stays whole under exp.
         first, second = sorted((self.tidy(arg) for arg in e.args), key=str)
         largest = self.named(build("max", first, second))
@@ -311,7 +313,7 @@ class Scalars(Field):
 
     def _of_mod(self, e: Expr) -> Form:
         a, b = (self.normal(arg).constant for arg in e.args)
-        return Form.of(a % abs(b)) if a is not None and b else self.opaque(e)
+        return Form.of(a % max(b, -b)) if a is not None and b else self.opaque(e)
 
     # Complex numbers
 
@@ -342,7 +344,7 @@ class Scalars(Field):
             return self.opaque(e)
         if e.op == "conj":
             return mirrored
-        return (form + mirrored if e.op == "re" else (mirrored - form) * self.imaginary()) * HALF.data
+        return (form + mirrored if e.op == "re" else (mirrored - form) * self.imaginary()) * _HALF
 
     _of_re = _of_im = _of_conj
 
@@ -363,7 +365,7 @@ class Scalars(Field):
             rest, sign = -rest, sign if kind == "cos" else -sign
         known = _SPECIAL.get((kind, (rest * self.inverse(pi)).constant))
         if known:
-            return sign * self.power(Form.of(known), HALF.data)
+            return sign * self.power(Form.of(known), _HALF)
         return sign * self.value(self.atom(kind, rest, lambda: build(kind, spell(rest)), arg=rest))
 
     def _of_sin(self, e: Expr) -> Form:

@@ -1,4 +1,4 @@
-"""Sums and products of symbolic length.
+"""Sums of symbolic length.
 
 A sum is linear, so only sums of monomials are atoms. Each runs from 1: the sum from a to b is F(b) - F(a - 1), and
 F(t + 1) is F(t) + f(t + 1), which gives splitting, shifting and telescoping at once. Nested sums are one atom over several
@@ -11,12 +11,12 @@ from fractions import Fraction
 from itertools import groupby, permutations
 from itertools import product as choices
 from math import comb, factorial, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from formal.language.build import between, build, le, negate, rebuild
-from formal.language.definedness import definedness, scope
+from formal.language.build import between, build, le, negate
+from formal.language.definedness import definedness
 from formal.language.sizes import polynomial, size
-from formal.language.substitution import canonical, instantiate, rename, substitute, transform
+from formal.language.substitution import canonical, instantiate, substitute
 from formal.language.tree import INT, ONE, TRUE, ZERO, Expr, fresh, subterms, var
 from formal.symbolic.algebra.forms import (
     INDICATORS,
@@ -33,10 +33,10 @@ from formal.symbolic.algebra.forms import (
     total,
 )
 from formal.symbolic.algebra.scalars import Scalars
-from formal.symbolic.algebra.spelling import spell, spell_term
+from formal.symbolic.algebra.spelling import spell_term
 
 MOST_TERMS = 200
-_MOST_PEELED = 4
+MOST_PEELED = 4
 _MOST_LABELLINGS = 120
 _BLANK = var("blank#", INT)
 
@@ -98,11 +98,11 @@ class Sums(Scalars):
             return ONE, ZERO, [size(low + k) for k in range(int(count))], []
         first: list[Expr] = []
         last: list[Expr] = []
-        while high.free and 0 < offset(high) <= _MOST_PEELED and self.ordered(low, high):
+        while high.free and 0 < offset(high) <= MOST_PEELED and self.ordered(low, high):
             last.insert(0, high)
             high = size(high - 1)
         while e.op != "sum" or e.type.is_array:
-            if not (-_MOST_PEELED <= offset(low) < 1 and self.ordered(low, high)):
+            if not (-MOST_PEELED <= offset(low) < 1 and self.ordered(low, high)):
                 break
             first.append(low)
             low = size(low + 1)
@@ -156,7 +156,7 @@ class Sums(Scalars):
                 value = self._sum(monomial, i, low, high)
             return self.truth(le(low, high)) * value
         count = size(high - low + 1).value
-        if count is not None and count <= _MOST_PEELED:
+        if count is not None and count <= MOST_PEELED:
             return total(self.moved(monomial, {i: size(low + k)}) for k in range(int(count)))
         if all(atom.expr is i and k.denominator == 1 and 0 < k < 16 for atom, k in monomial):
             k = int(monomial[0][1]) if monomial else 0
@@ -255,7 +255,7 @@ class Sums(Scalars):
             return self.normal(high)
         shift = offset(high)
         plain = size(high - shift)
-        if abs(shift) > (MOST_TERMS if plain is ZERO else _MOST_PEELED) or not self.ordered(ZERO, plain):
+        if abs(shift) > (MOST_TERMS if plain is ZERO else MOST_PEELED) or not self.ordered(ZERO, plain):
             if not self.ordered(ZERO, high):
                 raise Stuck
             shift, plain = 0, high
@@ -297,8 +297,8 @@ class Sums(Scalars):
             ((dependent, rest),) = collect(whole, i).items()
             with self.within(*_in_range(inner)):
                 closed = self._sum(dependent, i, ONE, high)
-            atom = closed.single
-            if not atom or atom.kind != "sum" or any(other is atom and k < 0 for other, k in joined):
+            alone = closed.single
+            if not alone or alone.kind != "sum" or any(other is alone and k < 0 for other, k in joined):
                 return self.over(closed * rest, inner)
         return self._oriented(joined, ((i, high), *inner)) * c
 
@@ -328,7 +328,7 @@ class Sums(Scalars):
         while any(_level(x) == level for part in (e, *self.where, *(high for _, high in ranges)) for x in part.free):
             level += 1
         names = [var(f"k#{level}.{k}", INT) for k in range(len(ranges))]
-        options = []
+        options: list[tuple[Any, Any, int, Ranges, Form]] = []
         for order in self._orders(monomial, ranges):
             values = {i: name for (i, _), name in zip(order, names, strict=True)}
             named = tuple((values[i], size(substitute(high, values))) for i, high in order)
@@ -380,99 +380,6 @@ class Sums(Scalars):
                 sign = sign if self.ordered(ONE, high) else 0
         return sign
 
-    # Products, extremes, and sums over sets
-
-    def _of_prod(self, e: Expr) -> Form:
-        e = aligned(rename(e))[0]
-        low, high, first, last = self.bounds(e)
-        ends = product(self.normal(instantiate(e, k)) for k in (*first, *last))
-        if (low, high) == (ONE, ZERO):
-            return ends
-        i, form = self.body(e, low, high)
-        if not self.ordered(low, high + 1):
-            self.splits[le(low, high)] = None
-            return ends * self.named(canonical(build("prod", low, high, spell(form), bound=(i,))))
-        return ends * self._product(form, build("prod", low, high, i, bound=(i,)), self.normal(high - low + 1))
-
-    def _product(self, form: Form, binder: Expr, count: Form) -> Form:
-        """The product of `form` over the range or set of `binder`, which has `count` members."""
-        (i,), parts = binder.bound, []
-        nonempty = binder.op == "prod" and self.ordered(*binder.args[:2])
-        with self.within(scope(binder), guarded=not nonempty):
-            c, powers = self.factors(form) if form and not any(it.kind in INDICATORS for it in form.atoms) else (0, {})
-            if not c:
-                return self.named(canonical(rebuild(binder, (*binder.args[:-1], spell(form)))))
-            fixed = term(c, {atom: k for atom, k in powers.items() if i not in atom.expr.free})
-            moving = {atom: k for atom, k in powers.items() if i in atom.expr.free}
-            positive = [
-                it for it in moving if it.real and (self.evident(it) == 1 or self.holds(build("lt", 0, it.expr)))
-            ]
-            exponent = total(self._log(atom) * moving.pop(atom) for atom in positive)
-        if not nonempty and any(self._is_partial(monomial) for monomial, _ in fixed):
-            self.splits[build("lt", 0, spell(count))] = None
-            return self.named(canonical(rebuild(binder, (*binder.args[:-1], spell(form)))))
-        for atom, k in moving.items():
-            whole = k.denominator == 1
-            body = atom.expr if whole else spell_term(((atom, k),))
-            parts.append(
-                self.power(self.named(canonical(rebuild(binder, (*binder.args[:-1], body)))), k if whole else 1)
-            )
-        logs = self.summed(exponent, i, *binder.args[:2]) if binder.op == "prod" else self.set_sum(exponent, binder)
-        return product((self._to_integer(fixed, count), self.exp(logs), *parts))
-
-    def _of_prod_in(self, e: Expr) -> Form:
-        e = rename(e)
-        with self.within(scope(e), guarded=True):
-            form = self.normal(e.body)
-        return self._product(form, e, self.normal(build("card", e.args[0])))
-
-    def _of_sum_in(self, e: Expr) -> Form:
-        e = rename(e)
-        with self.within(scope(e), guarded=True):
-            form = self.normal(e.body)
-        return self.set_sum(form, e)
-
-    _of_sum_subsets = _of_sum_in
-
-    def set_sum(self, form: Form, binder: Expr) -> Form:
-        (x,), members = binder.bound, binder.args[0]
-        op, card = "sum_subsets" if binder.op == "sum_subsets" else "sum_in", build("card", members)
-        parts = []
-        for monomial, coefficient in collect(form, x).items():
-            if op == "sum_in" and any(self._is_partial(free) for free, _ in coefficient):
-                coefficient *= self.truth(build("lt", 0, card))
-            size_of = self.normal(card if op == "sum_in" else 2**card)
-            whole = build(op, members, ordered_term(monomial, x), bound=(x,))
-            parts.append(coefficient * (self.set_atom(monomial, whole) if monomial else size_of))
-        return total(parts)
-
-    def set_atom(self, monomial: Monomial, whole: Expr) -> Form:
-        return self.named(canonical(whole))
-
-    def _of_max_over(self, e: Expr) -> Form:
-        low, high = self.tidy(e.args[0]), self.tidy(e.args[1])
-        pair = e.op[:3]
-        if low is high:
-            return self.normal(instantiate(e, low))
-        count = size(high - low).value
-        if ((count is not None and 0 < count < 12) or 0 < offset(high) <= _MOST_PEELED) and self.ordered(low + 1, high):
-            return self.normal(build(pair, rebuild(e, (low, size(high - 1), e.body)), instantiate(e, high)))
-        i, form = self.body(e, low, high)
-        fixed = collect(form, i).get((), ZERO_FORM)
-        rest = (form - fixed) * (1 if pair == "max" else -1)
-        if not rest:
-            return fixed
-        largest = self.named(canonical(build("max_over", low, high, spell(rest), bound=(i,))))
-        return fixed + (largest if pair == "max" else -largest)
-
-    _of_min_over = _of_max_over
-
-
-def ordered_term(monomial: Monomial, *bound: Expr) -> Expr:
-    """A monomial, with its factors in an order that does not depend on what its bound variables are called."""
-    mark = {x: var(f"marked{k}", x.type) for k, x in enumerate(bound)}
-    return spell_term(tuple(sorted(monomial, key=lambda power: str(substitute(power[0].expr, mark)))))
-
 
 def _colour(monomial: Monomial, i: Expr) -> list[tuple[str, Fraction | int]]:
     """What can be told of an index without naming the others. One that a denominator depends on ranks last."""
@@ -489,25 +396,3 @@ def _shape(atom: Atom, i: Expr) -> str:
         return atom.kind
     places = [] if e.args[0].type.refinement else [i in arg.free for arg in e.args[1:]]
     return f"{e.args[0].name}{places}"
-
-
-def aligned(e: Expr) -> tuple[Expr, int]:
-    """A product indexed so that the first family or vector in it is read at the index itself, and -1 if that reverses it."""
-    (i,) = e.bound
-    places = (
-        it
-        for node in subterms(e.body)
-        if node.op in ("entry", "apply")
-        for it in node.args[1:]
-        if it.type.kind == "int"
-    )
-    found = next((root for it in places if it.free <= e.body.free and (root := solved(it, i))), None)
-    if e.op not in ("prod", "sum") or not found or found == (1, ZERO):
-        return e, 1
-    sign, root = found
-    ends = (e.args[0] - root, e.args[1] - root) if sign > 0 else (root - e.args[1], root - e.args[0])
-    return rebuild(e, (*map(size, ends), with_tidy_indices(substitute(e.body, {i: root + sign * i})))), sign
-
-
-def with_tidy_indices(e: Expr) -> Expr:
-    return transform(e, lambda node: size(node) if node.type.kind == "int" and node.op in ("add", "sub") else node)

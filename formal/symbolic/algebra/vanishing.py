@@ -98,7 +98,7 @@ def _turn(algebra: Scalars, angle: Form) -> Form:
     i, factors = algebra.imaginary(), []
     for monomial, c in angle:
         inner = Form({monomial: 1}).single
-        if inner and inner.real and inner.expr.op in ("asin", "atan") and c.denominator == 1 and abs(c) < 64:
+        if inner and inner.real and inner.expr.op in ("asin", "atan") and c.denominator == 1 and -64 < c < 64:
             x = inner.expr.body
             sine = i * algebra.normal(x) * (1 if c > 0 else -1)
             if inner.expr.op == "asin":

@@ -9,11 +9,11 @@ from formal.language.sizes import size
 from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import ONE, ZERO, Expr, num, subterms
 from formal.symbolic.algebra.field import is_integral
+from formal.symbolic.algebra.folds import aligned, ordered_term
 from formal.symbolic.algebra.forms import ONE_FORM, Form, Monomial, Stuck, collect, total
 from formal.symbolic.algebra.inverses import Inverses
 from formal.symbolic.algebra.letters import Letter, Matrix, Word, cuts, gather, spell_word, transposed, weight
 from formal.symbolic.algebra.spelling import spell
-from formal.symbolic.algebra.sums import aligned, ordered_term
 
 _LARGEST_POWER = 16
 
