@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from fractions import Fraction
+from itertools import combinations
 from math import ceil
 from typing import TypeVar
 
@@ -19,8 +20,8 @@ from formal.language.substitution import canonical, instantiate, rename, substit
 from formal.language.tree import FALSE, TRUE, ZERO, Expr, conjuncts, num, variables
 from formal.methods.argument import Argument
 from formal.methods.calculus.forms.constants import vanishes
-from formal.methods.calculus.forms.polynomials import Ring, coefficients
-from formal.methods.calculus.forms.simplify import Simplifier, size
+from formal.methods.calculus.forms.polynomials import Ring, atoms, coefficients, rank
+from formal.methods.calculus.forms.simplify import Simplifier, size, with_atoms
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient
 from formal.symbolic.series import Stuck
 
@@ -257,6 +258,9 @@ class Context(Argument):
         """Whether two expressions are shown to be equal wherever both are defined."""
         here = self.given(*where) if where else self
         gap = here.simplify(minus(a, b))
+        roots = sorted((atom for atom in atoms(gap) if atom.op == "sqrt" and atom.type.is_real), key=rank)
+        if same := {s: r for r, s in combinations(roots[:6], 2) if here.simplify(r.args[0] - s.args[0]) is ZERO}:
+            gap = here.simplify(with_atoms(gap, same))
         if gap is ZERO or gap.op == "num":
             return gap is ZERO
         return _has_vanishing_coefficients(gap) or self.holds(eq(gap, 0), *where, definedness(gap))

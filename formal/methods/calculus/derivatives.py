@@ -107,6 +107,8 @@ def _under_the_integral(e: Expr, x: Expr, context: Context) -> Derivative:
     inside = build("or", all_of(*in_range(low, t, high)), all_of(*in_range(high, t, low)))
     everywhere = build("forall", implies(inside, all_of(definedness(body), along, smooth)), bound=(t,))
     moving = [product(instantiate(e, end), speed) for end, (speed, _) in zip((low, high), ends, strict=True)]
+    if varies(body, x):
+        context.cites("differentiation_under_the_integral")
     inner = rebuild(e, (low, high, slope)) if varies(body, x) else ZERO
     return Derivative(plus(minus(moving[1], moving[0]), inner), all_of(*(end.condition for end in ends), everywhere))
 

@@ -1,6 +1,9 @@
 """Identities that no normal form sees: between gamma functions, between constants, and by equal derivatives."""
 
+from collections import defaultdict
+from fractions import Fraction
 from functools import partial
+from math import gcd, lcm
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
@@ -12,14 +15,17 @@ from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, NoValue, Work, by_cases
 from formal.methods.calculus.forms.angles import in_one_angle
 from formal.methods.calculus.forms.constants import vanishes
+from formal.methods.calculus.forms.elementary import exp_of
 from formal.methods.calculus.forms.gammas import gamma_normal
-from formal.methods.calculus.forms.polynomials import atoms, rank
+from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
+from formal.methods.calculus.forms.polynomials import Ring, atoms, rank
 from formal.methods.calculus.integration.pieces import Cut, Piece
 from formal.methods.calculus.limits import one_sided
 from formal.symbolic.derivative import NoDerivative, derivative
-from formal.symbolic.folding import minus
+from formal.symbolic.folding import minus, power, product_of
 from formal.symbolic.series import Stuck
 
+_HIGHEST_POWER = 16
 _INVERSES = frozenset(("asin", "acos", "atan", "asinh", "acosh", "atanh"))
 
 
@@ -37,9 +43,42 @@ def special_values(goal: Goal, prove: Prove) -> Proof | None:
     """An equation that holds by special values, by the relations of the gamma function, or in algebraic numbers."""
 
     def work(statement: Expr, context: Context) -> Expr:
-        return context.attempt([_vanishes, _by_multiple_angles], statement, context)
+        return context.attempt([_vanishes, _by_multiple_angles, _by_exponentials, _by_parts], statement, context)
 
     return _method("special values", work, goal, prove)
+
+
+def _by_parts(statement: Expr, context: Context) -> Expr:
+    """A complex constant, by its real and its imaginary part."""
+    gap = minus(*statement.args)
+    if gap.free or not has_complex_parts(gap):
+        raise Stuck
+    context.step("Take the real and the imaginary parts")
+    for part in parts_of(gap, True):
+        _vanishes(eq(in_real_terms(part), 0), context)
+    return TRUE
+
+
+def _by_exponentials(statement: Expr, context: Context) -> Expr:
+    """Whole multiples of logarithms add up to 0 if the product of the powers of their arguments is 1."""
+    gap = context.simplify(minus(*statement.args))
+    ring = Ring(gap)
+    logarithms = [atom for atom in ring.atoms if atom.op in ("log", "asinh", "acosh", "atanh") and atom.type.is_real]
+    groups: dict[Expr, list[tuple[Fraction, Expr]]] = defaultdict(list)
+    for c, powers in ring.monomials(ring.fraction(gap)[0]):
+        call = next((atom for atom in logarithms if atom in powers), None)
+        if call is None:
+            raise Stuck
+        groups[product_of(power(atom, k - (atom is call)) for atom, k in powers.items())].append((c, call))
+    for group in groups.values():
+        unit = Fraction(gcd(*(c.numerator for c, _ in group)), 2 * lcm(*(c.denominator for c, _ in group)))
+        left, right = (
+            product_of(exp_of(call) ** abs(c / unit) for c, call in group if side * c > 0) for side in (1, -1)
+        )
+        if any(abs(c / unit) > _HIGHEST_POWER for c, _ in group) or not context.equal(left, right):
+            raise Stuck
+        context.step("Take exponentials", eq(left, right))
+    return TRUE
 
 
 def _by_multiple_angles(statement: Expr, context: Context) -> Expr:

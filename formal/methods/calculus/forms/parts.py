@@ -1,8 +1,8 @@
 """The real and imaginary parts of a complex expression, as real expressions."""
 
-from formal.language.build import build, ite, lt
+from formal.language.build import build, eq, ite, lt
 from formal.language.substitution import transform
-from formal.language.tree import EULER, HALF, ONE, ZERO, Expr
+from formal.language.tree import EULER, HALF, ONE, PI, ZERO, Expr
 from formal.symbolic.folding import minus, negative, plus, product, quotient
 from formal.symbolic.series import Stuck
 
@@ -29,7 +29,7 @@ def exponential(z: Pair) -> Pair:
 def parts_of(e: Expr, branches: bool = False) -> Pair:
     """Both parts are defined wherever `e` is. They may be defined in more places, where a factor of 0 was dropped.
 
-    With `branches`, logarithms and powers are written out too, for arguments in the right half plane.
+    With `branches`, logarithms and powers are written out too, by cases on where their arguments lie.
     """
     op, args = e.op, e.args
     if e.type.is_real:
@@ -43,8 +43,8 @@ def parts_of(e: Expr, branches: bool = False) -> Pair:
         return ite(args[0], then[0], otherwise[0]), ite(args[0], then[1], otherwise[1])
     if op == "pow" and args[0] is EULER:
         return exponential(parts_of(args[1], branches))
-    if branches and (op in ("log", "sqrt") or (op == "pow" and args[1].value is None)):
-        return _on_the_right(e)
+    if branches and (op in ("log", "sqrt") or (op == "pow" and (args[1].value is None or args[1].value % 1))):
+        return _principal(e)
     if op not in ("complex", "neg", "conj", "add", "sub", "mul", "div", "exp", "pow"):
         raise Stuck
     z, w = parts_of(args[0], branches), parts_of(args[-1], branches)
@@ -64,12 +64,14 @@ def parts_of(e: Expr, branches: bool = False) -> Pair:
     return result if k >= 0 else over((ONE, ZERO), result)
 
 
-def _on_the_right(e: Expr) -> Pair:
+def _principal(e: Expr) -> Pair:
     x, y = parts_of(e.args[0], True)
-    value = build("log", x**2 + y**2) / 2, build("atan", y / x)
+    off_axis = build("sign", y) * PI / 2 - build("atan", x / y)
+    value = build("log", x**2 + y**2) / 2, ite(lt(0, x), build("atan", y / x), ite(eq(y, 0), PI, off_axis))
     if e.op != "log":
         value = exponential(times(value, parts_of(e.args[1] if e.op == "pow" else HALF, True)))
-    return ite(lt(0, x), value[0], build("re", e)), ite(lt(0, x), value[1], build("im", e))
+    nonzero = lt(0, x**2 + y**2)
+    return ite(nonzero, value[0], build("re", e)), ite(nonzero, value[1], build("im", e))
 
 
 def in_real_terms(e: Expr) -> Expr:

@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from formal.language.build import all_of, build, eq
+from formal.language.build import all_of, build, eq, negate
 from formal.language.definedness import definedness
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, variables
-from formal.methods.calculus.context import NoValue, in_range
+from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
+from formal.methods.calculus.context import Context, NoValue, Undecided, in_range
 from formal.methods.calculus.forms.gammas import gamma_normal
 from formal.methods.calculus.forms.polynomials import atoms, coefficients, linear, rank
 from formal.methods.calculus.forms.simplify import size, with_atoms
@@ -166,27 +167,49 @@ def _by_parts(f: Expr, piece: Piece, again: bool = True) -> Expr:
 
 
 def _by_parameter(f: Expr, piece: Piece) -> Expr:
-    """Differentiates under the integral sign, where the integrand is smooth on a whole closed rectangle."""
+    """Writes the integrand as the integral of its derivative by a parameter, and exchanges the two integrals.
+
+    That is allowed if the derivative is continuous on the closed rectangle (Fubini), or has one sign (Tonelli).
+    """
     context, x = piece.context, piece.x
-    if not _is_bounded(piece) or f.ops.isdisjoint(("log", "atan")):
+    if f.ops.isdisjoint(("log", "atan", "asin", "atanh", "asinh")):
         raise Stuck
 
     def from_zero(p: Expr) -> Expr:
         side, t = context.sign(p), fresh(p.name)
         g, (a, b) = substitute(f, {p: t}), (ZERO, p)[:: side or 1]
-        (slope, smooth), (_, along) = differentiate(g, t), differentiate(g, x)
-        context.require(all_of(definedness(g), smooth, along), *in_range(a, t, b), *in_range(piece.low, x, piece.high))
+        slope, smooth = differentiate(g, t)
+        context.require(all_of(definedness(g), smooth), *in_range(a, t, b), *piece.facts)
         first = piecewise(substitute(f, {p: ZERO}), piece, DIRECT)
         if not side:
             return first
-        context.step(f"Differentiate under the integral sign by {p}", slope)
         between = context.given(*in_range(a, t, b, strictly=True))
-        rate = piecewise(slope, Piece(x, piece.low, piece.high, between), [by_antiderivative])
-        context.cites("differentiation_under_the_integral")
+        inside = between.given(*piece.facts)
+        slope = inside.simplify(slope)
+        closed = *in_range(a, t, b), *in_range(piece.low, x, piece.high)
+        is_tame = _is_bounded(piece) and slope.ops <= CONTINUOUS and not has_moving_power(slope, x, t)
+        if not (is_tame and context.holds(definedness(slope), *closed)) and not inside.known_sign(slope):
+            raise Stuck
+        context.step(f"Differentiate under the integral sign by {p}", slope)
+        rate = _almost_everywhere(slope, piece, t, between)
+        context.cites("fubini_on_a_rectangle")
         return plus(first, product(side, piecewise(rate, Piece(t, a, b, context), [by_antiderivative])))
 
     parameters = [p for p in variables(f) if p.type.kind == "real" and p not in {x} | piece.low.free | piece.high.free]
     return context.attempt(partial(from_zero, p) for p in parameters)
+
+
+def _almost_everywhere(f: Expr, piece: Piece, t: Expr, context: Context) -> Expr:
+    """The integral for all values of the parameter `t` but a few, which do not matter to an integral over it."""
+    for _ in range(4):
+        context.parameters = frozenset({t})
+        try:
+            return piecewise(f, Piece(piece.x, piece.low, piece.high, context), [by_antiderivative])
+        except Undecided as question:
+            if question.condition.op != "eq" or question.condition.args[0] is not t:
+                break
+            context = context.given(negate(question.condition))
+    raise Stuck
 
 
 # The rules that lead to no further search.
@@ -195,4 +218,4 @@ DIRECT: list[Rule] = [
     *map(cautious, (_on_half_line, families.beta, families.quadrants, families.periodic)),
     *map(cautious, (_by_logarithm, _reflected_logarithm)),
 ]
-INDIRECT: list[Rule] = [cautious(rule) for rule in (_by_tangent, by_symmetry, _by_parts, _termwise, _by_parameter)]
+INDIRECT: list[Rule] = [cautious(rule) for rule in (_by_parameter, _by_tangent, by_symmetry, _by_parts, _termwise)]

@@ -1,5 +1,7 @@
 """Series: by their partial sums, by values of the zeta function, or as known power series; or that they diverge."""
 
+from functools import partial
+
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq, le, lt
@@ -18,7 +20,7 @@ from formal.language.tree import (
     subterms,
 )
 from formal.methods.calculus.context import Context, NoValue, rule
-from formal.methods.calculus.forms.hypergeometric import POWER, Reader, Term, collected, geometric
+from formal.methods.calculus.forms.hypergeometric import POWER, RECIPROCAL, Reader, Term, collected, geometric
 from formal.methods.calculus.forms.parts import exponential, parts_of, times
 from formal.methods.calculus.forms.polynomials import is_rational_in, linear
 from formal.methods.calculus.forms.terms import Terms
@@ -27,7 +29,7 @@ from formal.methods.calculus.summation.fourier_series import fourier_series
 from formal.methods.calculus.summation.power_series import by_table
 from formal.methods.calculus.summation.products import multiply_to_infinity
 from formal.methods.calculus.summation.rational_series import rational_series
-from formal.methods.calculus.summation.sums import by_antidifference, is_explicit, with_waves
+from formal.methods.calculus.summation.sums import add_up, by_antidifference, is_explicit, with_waves
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, total
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
@@ -72,7 +74,7 @@ def sum_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
         if body.type.is_real
         else []
     )
-    return context.attempt([_cut_short, _hypergeometric, *real], body, k, context.simplify(low), context)
+    return context.attempt([_cut_short, _hypergeometric, _terminating, *real], body, k, context.simplify(low), context)
 
 
 def _simplified(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
@@ -86,9 +88,9 @@ def _simplified(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
 
 def _by_partial_sums(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     n = fresh("n", INT)
-    partial = by_antidifference(body, k, low, n, context.given(lt(plus(low, 100), n)))
-    context.step("The partial sums are", eq(build("sum", low, n, body, bound=(k,)), partial))
-    return limit_of(build("limit", INF, partial, data=0, bound=(n,)), context)
+    first_terms = by_antidifference(body, k, low, n, context.given(lt(plus(low, 100), n)))
+    context.step("The partial sums are", eq(build("sum", low, n, body, bound=(k,)), first_terms))
+    return limit_of(build("limit", INF, first_terms, data=0, bound=(n,)), context)
 
 
 def _diverges(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
@@ -121,6 +123,18 @@ def _cut_short(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
 def _hypergeometric(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     terms = collected(Reader([k], context.given(le(low, k))).terms(body))
     return total(_one_term(term, k, low, context) for term in terms)
+
+
+def _terminating(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    """A binomial coefficient that is 0 from some index on leaves a finite sum."""
+    terms = Reader([k], context.given(le(low, k))).terms(body)
+    lines = [linear(factor.argument, k) for factor in terms[0].factors if factor.kind == RECIPROCAL]
+    high = next((start for slope, start in lines if (slope.value or 0) < 0 and start.type.kind == "int"), None)
+    if len(terms) > 1 or high is None or not context.holds(le(0, low)):
+        raise Stuck
+    finite = build("sum", low, high, body, bound=(k,))
+    context.step("The later terms are 0, which leaves", finite)
+    return context.attempt([partial(add_up, body, k, low, high, context), lambda: finite])
 
 
 def _one_term(term: Term, k: Expr, low: Expr, context: Context) -> Expr:

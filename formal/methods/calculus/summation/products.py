@@ -21,6 +21,7 @@ from formal.symbolic.folding import negative, plus, power, product, product_of, 
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
 
+_MOST_FACTORS = 120
 Powers = list[tuple[Expr, int]]
 
 
@@ -48,8 +49,9 @@ def _product(term: Expr, context: Context) -> Expr:
 def multiply_out(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
     """The product of a factor that is defined over the range."""
     count = context.simplify(high - low + 1)
-    if count.value is not None and count.value <= MOST_TERMS_WRITTEN:
-        return product_of(substitute(body, {k: plus(low, j)}) for j in range(int(count.value)))
+    if count.value is not None and count.value <= (MOST_TERMS_WRITTEN if is_rational_in(body, k) else _MOST_FACTORS):
+        value = product_of(substitute(body, {k: plus(low, j)}) for j in range(int(count.value)))
+        return value if value.free else context.tidiest(value)
     if context.holds(le(0, count)):
         try:
             # The formulas hold for an empty range too, provided that they are defined there.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import build, eq, ite, le, ne
+from formal.language.build import build, eq, ite, le, lt, ne
 from formal.language.definedness import definedness
 from formal.language.substitution import rename, substitute
 from formal.language.tree import INT, ONE, ZERO, Expr, fresh, num, variables
@@ -196,7 +196,7 @@ def same_recurrence(goal: Goal, prove: Prove) -> Proof | None:
     for side, other in (goal.statement.args, goal.statement.args[::-1]):
         if side.op == "sum" and is_explicit(side.body, side.bound[0]):
             apart = rename(side)
-            whole = Sum(apart.body, apart.bound[0], apart.args[0], apart.args[1])
+            whole = _widened(Sum(apart.body, apart.bound[0], apart.args[0], apart.args[1]), context)
             tries = [(old, order) for order in range(1, _HIGHEST_ORDER + 1) for old in _candidates(whole)]
             try:
                 context.attempt([partial(_matches, whole, other, *pair, context) for pair in tries])
@@ -204,6 +204,18 @@ def same_recurrence(goal: Goal, prove: Prove) -> Proof | None:
                 continue
             return context.proof("creative telescoping")
     return None
+
+
+def _widened(s: Sum, context: Context) -> Sum:
+    """The sum up to n rather than floor(n/2), if the further terms are 0."""
+    for n in variables(s.high) if "floor" in s.high.ops else ():
+        if (
+            n.type.kind == "int"
+            and context.holds(le(s.high, n))
+            and context.holds(eq(s.body, 0), lt(s.high, s.k), le(s.k, n))
+        ):
+            return s._replace(high=n)
+    return s
 
 
 def _matches(whole: Sum, other: Expr, old: Expr, order: int, context: Context) -> None:
