@@ -201,6 +201,9 @@ METHODS = (
     Entry("structure:known", CHEAP, 0.2),
     Entry("numbers:compute", CHEAP, 0.2, lambda goal: not goal.statement.free),
     Entry("integers.sets:is_listed", CHEAP, 1e9, _lists_solutions, final=True),
+    Entry(
+        "logic.citation:cite_exactly", CHEAP, 0.5, lambda goal: bool(goal.lemmas) and _shows("forall implies and")(goal)
+    ),
     Entry("structure:introduce", CHEAP, 1e9, _shows("implies forall"), final=True),
     Entry("structure:split", CHEAP, 1e9, lambda goal: goal.statement.op in ("and", "iff") and not goal.induction),
     Entry("equational.rewriting:complete", CHEAP, 0.1, _is_equational, final=True),

@@ -216,8 +216,14 @@ class _Rules:
         condition = forall(e.bound, implies(scope(e), condition))
         if slope is ZERO:
             return Derivative(ZERO, condition)
-        if e.op != "prod":
+        if not e.op.startswith("prod"):
             return Derivative(rebuild(e, (*e.args[:-1], slope)), condition)
+        if rate := self.rate(e.body):
+            return Derivative(e * build(e.op.replace("prod", "sum"), *e.args[:-1], rate, bound=e.bound), condition)
+        if e.op == "prod_in":
+            others = rename(e)
+            others = rebuild(others, (build("minus", e.args[0], build("set", *e.bound)), others.body))
+            return Derivative(build("sum_in", e.args[0], slope * others, bound=e.bound), condition)
         low, high, _ = e.args
 
         def term(j: Expr) -> Expr:
@@ -226,6 +232,15 @@ class _Rules:
             return product_of((before, substitute(slope, {e.bound[0]: j}), after))
 
         return Derivative(over("sum", low, high, term, "j"), condition)
+
+    def rate(self, e: Expr) -> Expr | None:
+        """The r for which the derivative of a constant times exponentials is r times that function."""
+        if not varies(e, self.x):
+            return ZERO
+        if e.op in ("mul", "div"):
+            left, right = map(self.rate, e.args)
+            return left and right and (plus if e.op == "mul" else minus)(left, right)
+        return self.of(e.body).value if e.op == "exp" else None
 
     def unknown(self, e: Expr) -> Derivative:
         """The chain rule. Partial derivatives do not make a function differentiable, so only one argument may vary."""
@@ -278,7 +293,7 @@ _BY_OPERATION = {
     **dict.fromkeys(("min", "max"), "extreme"),
     "binomial": "binomial",
     "if": "branches",
-    **dict.fromkeys(("sum", "sum_in", "sum_subsets", "prod"), "finite"),
+    **dict.fromkeys(("sum", "sum_in", "sum_subsets", "prod", "prod_in"), "finite"),
     "apply": "unknown",
     "diff": "again",
 }
