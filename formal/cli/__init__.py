@@ -11,6 +11,7 @@ from formal.runtime.errors import InputError
 COMMANDS = (
     "verify",
     "report",
+    "draft",
     "compare",
     "code",
     "check",

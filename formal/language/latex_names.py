@@ -11,6 +11,7 @@ GREEK = frozenset(
         *("omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega", "ell"),
     )
 )
+COUNTERS = frozenset("ijklmnKMNT")  # letters that stand for integers, unless they are declared
 ACCENTS = ("tilde", "hat", "bar", "dot", "ddot", "check")
 
 

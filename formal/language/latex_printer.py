@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from formal.language.latex_names import latex_name
+from formal.language.latex_names import COUNTERS, latex_name
 from formal.language.printer import Names, display_names, is_chain, names_inside, rows_of, show
 from formal.language.tree import ONE, Expr, Type, subterms
 
@@ -132,7 +132,11 @@ def latex_definition(definition: Expr) -> str:
 
 def _printer(*roots: Expr) -> "_Printer":
     written = frozenset(term.name for term in subterms(*roots) if term.op in ("var", "def"))
-    return _Printer({variable: name for root in roots for variable, name in display_names(root).items()}, written)
+    names = {variable: name for root in roots for variable, name in display_names(root).items()}
+    terms = [term for term in subterms(*roots) if term.op in ("var", "def")]
+    indexed = frozenset(term.name for term in terms if term.type.kind in ("array", "function"))
+    free = frozenset(x.name for root in roots for x in root.free) | {term.name for term in terms if term.op == "def"}
+    return _Printer(names, written, indexed, free)
 
 
 def _fenced(text: str, left: str = "(", right: str = ")") -> str:
@@ -143,6 +147,8 @@ def _fenced(text: str, left: str = "(", right: str = ")") -> str:
 class _Printer:
     names: Names
     written: frozenset[str]  # the names in the whole formula, which a subscript must not be mistaken for
+    indexed: frozenset[str] = frozenset()  # those of them that can take a subscript
+    free: frozenset[str] = frozenset()  # those of them that are declared
     is_small: bool = False  # in a script, where a fraction takes a slash
 
     def inside(self, binder: Expr) -> "_Printer":
@@ -166,7 +172,8 @@ class _Printer:
     def name(self, e: Expr) -> str:
         name = self.names.get(e, e.name).partition("#")[0]
         twin = re.sub(r"(?<=[^\d_])(?=\d+$)", "_", name)
-        return latex_name(name, e.type.kind == "function", twin != name and twin in self.written)
+        is_taken = twin != name and (twin in self.written or name.rstrip("0123456789") in self.indexed)
+        return latex_name(name, e.type.kind == "function", is_taken)
 
     def plain(self, e: Expr) -> Printed:
         op, args = e.op, e.args
@@ -183,7 +190,7 @@ class _Printer:
         if op == "div":
             return self.fraction(*args)
         if op == "neg":
-            inner = self.at(args[0], POWER if args[0].op in ("mul", "matmul", "scale") else PRODUCT)
+            inner = self.at(args[0], POWER)
             return Printed("-" + inner.text, SIGNED, inner.is_open)
         if op in ("pow", "matpow", "transpose", "inv", "factorial"):
             return self.power(e)
@@ -202,7 +209,7 @@ class _Printer:
             digits, _, exponent = e.name.lower().partition("e")
             return Printed(rf"{digits} \times 10^{{{exponent}}}", PRODUCT, True) if exponent else Printed(digits)
         if e.op != "num":
-            return Printed(_CONSTANTS[e.op])
+            return Printed(r"\mathrm{\pi}" if e.op == "pi" and "pi" in self.written else _CONSTANTS[e.op])
         sign, (above, _, below) = "-" * (e.data < 0), show(e).lstrip("-").partition("/")
         if below and self.is_small:
             return Printed(f"{sign}{above}/{below}", SIGNED if sign else PRODUCT, True)
@@ -219,7 +226,9 @@ class _Printer:
             first = Printed(_fenced(first.text))
         is_mixed_number = first.text[-1].isdigit() and re.match(r"\\frac\{\d", last.text)
         has_words = re.search(r"\\math(it|rm)\{\w\w+\}$", first.text) or last.text.startswith((r"\mathit", r"\text"))
-        between = r" \cdot " if last.text[0] in "0123456789." or is_mixed_number else r" \, " if has_words else " "
+        is_differential = first.text.split()[-1] == "d"
+        needs_dot = last.text[0] in "0123456789." or is_mixed_number or is_differential
+        between = r" \cdot " if needs_dot else r" \, " if has_words else " "
         return Printed(first.text + between + last.text, min(first.level, PRODUCT), last.is_open)
 
     def fraction(self, above: Expr, below: Expr) -> Printed:
@@ -237,7 +246,10 @@ class _Printer:
             return Printed(rf"\{base.op}^{{{exponent}}}{_fenced(self.text(base.body))}", POWER)
         if e.op == "matpow" and exponent in ("-1", "T"):
             exponent = f"({exponent})"
-        return Printed(f"{self.text(base, ATOM)}^{{{exponent}}}", POWER)
+        text = self.text(base, ATOM)
+        if base.op in ("entry", "slice") and exponent in ("-1", r"\top") and not base.args[0].type.is_vector:
+            text = _fenced(text)  # else it might be an entry of the inverse or the transpose
+        return Printed(f"{text}^{{{exponent}}}", POWER)
 
     def logic(self, e: Expr) -> Printed:
         op, args = e.op, e.args
@@ -286,7 +298,8 @@ class _Printer:
             all(part.kind == "int" for part in function.type.parts[:-1]) and function.type.parts[-1].kind != "bool"
         )
         head = self.text(function, ATOM)
-        if is_family and not head.startswith(r"\operatorname") and all(arg.depth <= 3 for arg in args):
+        is_short = all(arg.depth <= 3 and "mul" not in arg.ops for arg in args)
+        if is_family and is_short and not head.startswith(r"\operatorname"):
             member = self.subscripted(function, [self.small(arg) for arg in args])
             if member and not any("_" in self.small(arg) for arg in args):
                 return member
@@ -294,6 +307,8 @@ class _Printer:
 
     def entrywise(self, e: Expr) -> Printed:
         op, args = e.data, e.args
+        if op in ("add", "sub") and args[0].type.is_array == args[1].type.is_array:
+            return self.infix(args, _INFIX[op][0] + r"_{\odot}", *_INFIX[op][1:])
         if op in _ENTRYWISE:
             return self.infix(args, *_ENTRYWISE[op])
         if op == "pow":
@@ -311,7 +326,7 @@ class _Printer:
         if op in _FENCES:
             kind = "_{F}" if op == "norm" and not args[0].type.is_vector else _NORMS.get(op, "")
             return Printed(_fenced(self.listed(args) + " " * (op != "set"), *_FENCES[op]) + kind)
-        if op in ("sqrt", "conj"):
+        if op == "sqrt" or (op == "conj" and e.type.kind == "complex" and self.is_plainly_conjugate(args[0])):
             return Printed(rf"\{'sqrt' if op == 'sqrt' else 'overline'}{{{self.text(args[0])}}}", CALL)
         if op == "binomial":
             return Printed(rf"\binom{{{self.text(args[0])}}}{{{self.text(args[1])}}}")
@@ -319,7 +334,7 @@ class _Printer:
             return Printed(rf"\log_{{{self.small(args[1])}}}{_fenced(self.text(args[0]))}", CALL)
         if op == "kl":
             return Printed(r"\operatorname{KL}" + _fenced(r" \parallel ".join(map(self.text, args))), CALL)
-        if op in ("eye", "zeros", "ones"):
+        if op in ("zeros", "ones") or (op == "eye" and "I" not in self.written):
             sign = {"eye": "I", "zeros": r"\mathbf{0}", "ones": r"\mathbf{1}"}[op]
             return Printed(f"{sign}_{{{self.shape(args)}}}")
         if op in ("table", "above", "beside"):
@@ -327,8 +342,12 @@ class _Printer:
             return Printed(rf"\begin{{bmatrix}} {rows} \end{{bmatrix}}".replace(r"\\ [", r"\\ {}["))
         return None
 
+    def is_plainly_conjugate(self, e: Expr) -> bool:
+        """Whether a bar over `e` cannot be taken for part of a name."""
+        return e.op in ("add", "sub", "mul", "div") or (e.op == "var" and not any("bar" in it for it in self.written))
+
     def call(self, e: Expr) -> Printed:
-        head = _command(e.op)
+        head = r"\operatorname{gamma}" if e.op == "gamma" and "Gamma" in self.written else _command(e.op)
         if e.op in ("construct", "is", "select"):
             word = (
                 e.args[0].type.fields(e.data[0])[e.data[1]][0] if e.op == "select" else "is_" * (e.op == "is") + e.name
@@ -390,16 +409,21 @@ class _Printer:
             spans = zip(ends[::2], map(inner.name, e.bound), ends[1::2], strict=False)
             ranges = r",\, ".join(r" \le ".join(span) for span in spans)
             return Printed(f"{_fenced(inner.text(e.body), '[', ']')}_{{{ranges}}}", CALL)
-        body = inner.text(e.body, PRODUCT)
+        # The body of a product or an extremum is one factor, so that no other can be taken for part of it.
+        body = inner.text(e.body, PRODUCT if _BIG.get(op) in (None, r"\sum", r"\lim") else POWER)
         if op in ("integral", "space_integral"):
             over = f"_{{{ends[0]}}}^{{{ends[1]}}}" if ends else f"_{{{self.type(e.bound[0].type)}}}"
             return Printed(rf"\int{over} {body} \, \mathrm{{d}}{x}", POWER, True)
-        return Printed(f"{_BIG[op]}{self.domain(e, x, ends)} {body}", POWER, True)
+        text = f"{_BIG[op]}{self.domain(e, x, ends)} {body}"
+        # A later term that has a declared variable of the same name must not look like part of the body.
+        is_shadowing = inner.names[e.bound[0]] in self.free or inner.names[e.bound[0]] in self.names.values()
+        return Printed(_fenced(text)) if is_shadowing else Printed(text, POWER, True)
 
     def domain(self, e: Expr, x: str, ends: Sequence[str]) -> str:
         if e.op in ("limit", "escape"):
             target = f"{self.small(e.args[0], ATOM)}^{{{' +-'[e.data]}}}" if e.data else ends[0]
-            sequence = r"\mathbb{N} \ni " if e.bound[0].type.kind == "int" else ""
+            is_doubtful = x in COUNTERS or x.lstrip("\\") in self.free or "integer" in e.ops
+            sequence = r"\mathbb{N} \ni " if e.bound[0].type.kind == "int" else r"\mathbb{R} \ni " * is_doubtful
             return rf"_{{{sequence}{x} \to {target}}}"
         if len(ends) == 1:
             return f"_{{{x} {RELATIONS['in' if e.op.endswith('_in') else 'subset']} {ends[0]}}}"

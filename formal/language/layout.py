@@ -7,7 +7,7 @@ from typing import Any
 
 from formal.language.syntax import Source
 
-_CODE = re.compile(r'(?:[^#"$]+|"[^"]*"|\$[^$]*\$|["$])*+')
+_CODE = re.compile(r'(?:[^#"“$]+|["“][^"”]*["”]|\$[^$]*\$|["“$])*+')
 # Such a line starts a statement however it is indented, so that a mix of tabs and spaces changes nothing.
 _STARTS = re.compile(
     r"\s*(let|assume|def|have|show|derive|expect|covers|read|layout)\s+(?!(and|or|in|then|else|by|using)\b)[\w($]"

@@ -1,7 +1,7 @@
 """The tree as text of the claim language. What the reader made prints to text that reads back as the same tree."""
 
 from collections.abc import Mapping
-from itertools import count
+from itertools import count, pairwise
 
 from formal.language.tree import ONE, Expr, Type, subterms, variables
 
@@ -59,7 +59,7 @@ def show(e: Expr) -> str:
 def show_type(type: Type, names: Names | None = None) -> str:
     if type.is_array:
         word = type.refinement or ("vector" if type.is_vector else "matrix")
-        return f"{word}({', '.join(_text(n, names or {}) for n in type.sizes[: 1 + (word == 'matrix')])})"
+        return f"{word}({', '.join(_text(n, names or display_names(n)) for n in type.sizes[: 1 + (word == 'matrix')])})"
     parts = [show_type(part, names) for part in type.parts]
     if type.kind == "function":
         several = len(parts) > 2 or type.parts[0].kind == "function"
@@ -123,7 +123,7 @@ def _number(e: Expr) -> Printed:
 def is_chain(e: Expr) -> bool:
     links = e.args
     related = all(link.op in RELATIONS for link in links)
-    return related and all(left.args[1] is right.args[0] for left, right in zip(links, links[1:], strict=False))
+    return related and all(left.args[1] is right.args[0] for left, right in pairwise(links))
 
 
 def _plain(e: Expr, names: Names) -> Printed:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from pathlib import Path
 
 from formal.language import operations
@@ -293,7 +294,7 @@ def _with_citations(claims: list[Claim], citable: dict[str, Claim]) -> list[Clai
             break
         except CycleError as error:
             cycle = error.args[1][::-1]
-            for name, cited in zip(cycle, cycle[1:], strict=False):
+            for name, cited in pairwise(cycle):
                 remedy = "Prove one of them without the others."
                 errors[name] = InputError(f"claims cite each other: {' → '.join(cycle)}", remedy, cites[name][cited])
                 cites[name] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from formal.language.latex.symbols import BLANK
 from formal.runtime.errors import InputError, Place
@@ -14,6 +15,7 @@ CONNECTIVES = frozenset((r"\implies", r"\iff", r"\land", r"\lor"))
 SUMS = frozenset(("+", "-", r"\oplus", r"\ominus", r"\cup", r"\cap", r"\setminus", r"\pm", r"\mp"))
 CIRCLED = frozenset((r"\odot", r"\oslash", r"\otimes"))
 PRODUCTS = CIRCLED | {r"\cdot", r"\times", "*", "/"}
+ENDS_TERM = SUMS | RELATIONS | CONNECTIVES | {",", r"\bmod"}
 BIG = frozenset((r"\sum", r"\prod", r"\int", r"\lim"))
 CLOSING = {"(": ")", "[": "]", "\\{": "\\}", "|": "|", "\\|": "\\|", "{": "}", ".": "|"}
 CLOSING |= {rf"\l{name}": rf"\r{name}" for name in ("angle", "floor", "ceil", "vert", "Vert")}
@@ -70,7 +72,7 @@ Row = tuple[Atom, ...]
 
 def split(row: Row, signs: Container[str]) -> list[Row]:
     cuts = [-1, *(k for k, atom in enumerate(row) if atom.sign in signs), len(row)]
-    return [row[start + 1 : end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [row[start + 1 : end] for start, end in pairwise(cuts)]
 
 
 def find(row: Row, signs: Container[str], start: int = 0) -> int:
@@ -108,7 +110,7 @@ def written(*row: Atom) -> str:
 
 
 def _latex(row: Row) -> str:
-    return " ".join(map(_atom, row)).replace(" ,", ",").replace(" (", "(")
+    return " ".join(map(_atom, row)).replace(" ,", ",").replace("^{- ", "^{-")
 
 
 def _atom(atom: Atom) -> str:
@@ -120,7 +122,7 @@ def _atom(atom: Atom) -> str:
     elif atom.kind == "letter" and len(text) > 1:
         text = "\\" + text
     else:
-        text += "".join(f"{{{_latex(arg)}}}" for arg in atom.args)
+        text += "".join(f"{{{_latex(arg)}}}" for arg in atom.args if arg)
     for accent in atom.accents:
         text = rf"\{accent}{{{text}}}"
     for mark, script in (("_", atom.sub), ("^", atom.sup)):

@@ -31,7 +31,7 @@ def blocks(manuscript: Manuscript) -> Iterator[Block | InputError]:
         if isinstance(event, InputError):
             yield event
         elif isinstance(event, Display):
-            taken = [partial(_take, it, event) if _waits(it) else it for it in held]
+            taken = [partial(take, it, event) if _waits(it) else it for it in held]
             if claim and held and held[0].line > claim.head.line and held[0].file == claim.head.file:
                 claim.body += taken
             else:
@@ -39,7 +39,7 @@ def blocks(manuscript: Manuscript) -> Iterator[Block | InputError]:
                     Block(source, action=None if it is source else it) for source, it in zip(held, taken, strict=True)
                 )
                 if claim:
-                    yield Block(claim.head, [*claim.body, partial(_show, event, hints)])
+                    yield Block(claim.head, [*claim.body, partial(show, event, hints)])
                 claim, hints = None, []
             held = []
         elif Block(event).is_claim:
@@ -80,7 +80,7 @@ def _row(display: Display, scope: Scope) -> Row:
     return typeset(display.tokens, scope.notation.macros)
 
 
-def _show(display: Display, hints: list[Source], context: Context) -> None:
+def show(display: Display, hints: list[Source], context: Context) -> None:
     found = statements.goals(_row(display, context.scope), display.place, context.scope, display.environment)
     for x in found.variables:
         context.variables.append(x)
@@ -95,7 +95,7 @@ def _show(display: Display, hints: list[Source], context: Context) -> None:
         context.lines.append(replace(hinted, statement=e, place=at.place))
 
 
-def _take(source: Source, display: Display, context: Context) -> None:
+def take(source: Source, display: Display, context: Context) -> None:
     """A `def` without its right side, or an `assume` without its formula, takes that from the display."""
     node = parse(
         source._replace(lines=(*source.lines[:-1], source.lines[-1] + (" = 0" if keyword(source) == "def" else " 0")))

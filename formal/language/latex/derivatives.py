@@ -1,4 +1,4 @@
-"""Derivatives as papers write them: with respect to a variable, an entry, a member of a family or a defined quantity."""
+"""Derivatives as papers write them: by a variable, an entry, a member of a family or a defined quantity."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _is_quotient(p: Parser, above: Row, below: Row) -> bool:
     if not (above and len(below) > 1 and _is_d(above[0]) and _is_d(below[0]) and below[0].is_plain):
         return False
     is_marked = bool(above[0].sign or above[0].font) or "d" not in p.scope.names
-    return is_marked or (len(below) == 2 and below[1].gap == 0 and below[1].kind == "letter")
+    return is_marked or (len(below) in (2, 4) and all(it.is_name for it in below))
 
 
 def _quotient(p: Parser, atom: Atom, above: Row, below: Row) -> Expr:
@@ -118,7 +118,7 @@ def _stepwise(p: Parser, e: Expr, steps: list[tuple[Row, Expr]]) -> Expr:
 
 
 def _laid_out(p: Parser, e: Expr, x: Expr, is_row: bool = False, is_fraction: bool = True) -> Expr:
-    """A gradient is shaped like its variable, and a Jacobian has a row for each entry, unless a layout says otherwise."""
+    """Unless a layout says otherwise, a gradient is shaped like its variable, and a Jacobian has a row an entry."""
     layout = p.reading.layout
     if not e.type.is_array:
         p.reading.has_layout |= is_fraction and not is_row
@@ -186,6 +186,11 @@ def _in_terms_of(e: Expr, x: Expr, t: Expr) -> Expr:
             return substitute(changed, {inner: functions.builtin("sqrt" if is_square else "inv", [t])})
         raise InputError(f"`{inner}` is not determined by its square", f"Declare it with `let {inner}: positive`.")
     raise InputError(f"`{operators.brief(e)}` is not written as a function of `{operators.brief(x)}`", _VARIABLE)
+
+
+def is_operator(p: Parser, row: Row) -> bool:
+    """Whether the row is a derivative that still lacks what it acts on."""
+    return len(row) == 1 and _starts_derivative(p.on(row)) and (not row[0].args or len(row[0].body) == 1)
 
 
 def _starts_derivative(p: Parser) -> bool:

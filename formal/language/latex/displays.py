@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from formal.language.latex import symbols
-from formal.language.latex.atoms import CONNECTIVES, PRODUCTS, RELATIONS, SUMS, Atom, Row, has, only, split
+from formal.language.latex.atoms import CONNECTIVES, PRODUCTS, RELATIONS, SUMS, Atom, Row, find, has, only, split
 from formal.language.latex.symbols import WIDE
 
+_MAX_REMARK = 200  # atoms
 _PUNCTUATION = (",", ";", ".")
 _JOINS = RELATIONS | CONNECTIVES
 _OPERATORS = _JOINS | SUMS | PRODUCTS
@@ -19,7 +20,8 @@ _CONSEQUENCE = re.compile(r"(and )?(and|so( that)?|hence|thus|therefore|i\.e|tha
 _WEIGHTY = re.compile(
     r"\b(if|iff|only|unless|not|some|exists?|or|when(ever)?|for|where|assum\w+|up to|s\.t|otherwise)\b"
 )
-_REASON = re.compile(r"\(|(by|since|because|using|from|as)\b")
+_RESTRICTING = re.compile(r"\b(if|only|unless|when(ever)?|provided|assuming|up to)\b")
+_CITING = re.compile(r"\(?(by|since|because|using|from)\b")
 
 
 @dataclass
@@ -28,8 +30,17 @@ class Piece:
 
     atoms: list[Atom] = field(default_factory=list)
     word: str = ""
+    is_carried: bool = False  # the word stands before an earlier piece
     is_closed: bool = False  # by punctuation
     has_left_column: bool = False
+    is_stated: bool = False  # it has a relation or a connective
+    is_names: bool = False  # it is a list of symbols so far, as in `x, y > 0`
+
+    def add(self, *atoms: Atom) -> None:
+        for atom in atoms:
+            self.is_names = (self.is_names or not self.atoms) and (atom.is_name or atom.sign == ",")
+            self.is_stated |= atom.sign in _JOINS
+            self.atoms.append(atom)
 
     @property
     def row(self) -> Row:
@@ -37,7 +48,7 @@ class Piece:
 
     @property
     def is_unfinished(self) -> bool:
-        return not self.is_closed and (not has(self.row, _JOINS) or self.atoms[-1].sign in _OPERATORS)
+        return not self.is_closed and (not self.is_stated or self.atoms[-1].sign in _OPERATORS)
 
 
 def pieces(row: Row, environment: str = "") -> list[Piece]:
@@ -58,7 +69,7 @@ def pieces(row: Row, environment: str = "") -> list[Piece]:
                 before = current.get(column) if not k else found[-1] if found else None
                 before = before or (found[-1] if found else None)
                 if before and _continues(before, piece, environment, is_new_line=not k and not column):
-                    before.atoms += piece.atoms
+                    before.add(*piece.atoms)
                     before.is_closed = piece.is_closed
                 else:
                     found.append(piece)
@@ -67,7 +78,9 @@ def pieces(row: Row, environment: str = "") -> list[Piece]:
 
 
 def _is_layout(grid: Atom) -> bool:
-    return grid.text in symbols.LINES or (grid.text == "array" and has(grid.body, _JOINS))
+    """An array, or a brace, may hold equations as well as entries or cases."""
+    is_stated = has(grid.body[: find(grid.body, ("&", "\\\\")) + 2], _JOINS)
+    return grid.text in symbols.LINES or (grid.text in ("array", "cases") and is_stated)
 
 
 def _flattened(row: Row) -> Row:
@@ -83,9 +96,9 @@ def _continues(before: Piece, piece: Piece, environment: str, is_new_line: bool)
     first = piece.atoms[0]
     if first.sign in _JOINS or before.is_unfinished:
         return True
-    if before.is_closed or (piece.has_left_column and has(piece.row, _JOINS)):
+    if before.is_closed or (piece.has_left_column and piece.is_stated):
         return False
-    if not has(piece.row, _JOINS):
+    if not piece.is_stated:
         return is_new_line or first.sign in _OPERATORS
     if first.sign != "-":
         return first.sign in _OPERATORS or (is_new_line and environment in ("multline", "multlined"))
@@ -101,32 +114,34 @@ def _words(atom: Atom) -> str:
 
 def _opened(row: Row, is_apart: bool) -> Row:
     """The row with `(x > 0)` or `(\\text{for } x > 0)` at its end out of the brackets, and without remarks."""
+    last = max((k for k, atom in enumerate(row) if atom.sign not in _PUNCTUATION), default=0)
     for k, atom in enumerate(row):
         is_set_off = atom.gap == WIDE or (row[k - 1].sign in _PUNCTUATION if k else is_apart)
-        rest = row[k + 1 :]
-        is_last = all(it.sign in _PUNCTUATION for it in rest)
-        if atom.fence in ("(", "[") and atom.body and atom.is_plain and is_last:
-            words = _words(atom.body[0])
-            if atom.body[0].kind == "prose" or (is_set_off and words):
-                return row[:k] + _opened(atom.body, True)
+        if k == last and atom.fence in ("(", "[") and atom.body and atom.is_plain:
+            if atom.body[0].kind == "prose" or (is_set_off and _words(atom.body[0])):
+                inner = _opened(atom.body, True)
+                return row[:k] + (inner or row[k + 1 :])
             if is_set_off and (has(atom.body, RELATIONS) or atom.body[0].sign == "\\forall"):
                 return (*row[:k], Atom("prose", "(", atom.place, font="bracket"), *atom.body)
-        if atom.kind == "prose" and _CONDITION.fullmatch(_words(atom).lstrip("(")):
-            return (
-                *row[:k],
-                replace(atom, text=_words(atom).lstrip("(")),
-                *(it for it in rest if it.text[0] != ")" or it.kind != "prose"),
-            )
-        if _is_remark(atom, is_set_off, is_last):
-            return row[:k] + (rest if is_last else ())
+        if atom.kind == "prose" and _CONDITION.fullmatch(word := _words(atom).lstrip("(")):
+            rest = (it for it in row[k + 1 :] if it.kind != "prose" or it.text[0] != ")")
+            return (*row[:k], replace(atom, text=word), *rest)
+        if _words(atom) and _is_remark(atom, is_set_off, row[k + 1 : k + _MAX_REMARK]):
+            return row[:k] + row[last + 1 :]
     return row
 
 
-def _is_remark(atom: Atom, is_set_off: bool, is_last: bool) -> bool:
+def _is_remark(atom: Atom, is_set_off: bool, rest: Row) -> bool:
+    """Whether the line ends in a remark that starts here."""
     words = _words(atom)
-    if len(words) < 2 or _CONSEQUENCE.fullmatch(words) or _WEIGHTY.search(words):
+    if len(words) < 2 or _CONSEQUENCE.fullmatch(words) or len(rest) >= _MAX_REMARK - 1:
         return False
-    return (atom.kind == "prose" and bool(_REASON.match(words))) or (is_set_off and is_last and len(words) > 4)
+    whole = " ".join((words, *map(_words, rest)))
+    if atom.kind != "prose":
+        return is_set_off and len(words) > 4 and all(it.sign in _PUNCTUATION for it in rest)
+    if _CITING.match(words):
+        return not _RESTRICTING.search(whole)
+    return not _WEIGHTY.search(whole) and (words[0] == "(" or (is_set_off and not has(rest, _JOINS)))
 
 
 def _ranges(row: Row) -> Row:
@@ -144,32 +159,36 @@ def _ranges(row: Row) -> Row:
     return row
 
 
+def _word_of(atom: Atom) -> str:
+    """The word with which `atom` starts a condition, if it does."""
+    if atom.kind == "prose" and _CONDITION.fullmatch(_words(atom)):
+        return _words(atom).removeprefix("and ").split()[0]
+    return "(" if atom.font == "bracket" else "for" if atom.sign == "\\forall" else ""
+
+
 def _cut(row: Row, is_apart: bool) -> Iterator[Piece]:
     """The pieces of one line of one pair of columns."""
     row, piece = _ranges(_opened(row, is_apart)), Piece()
+    last_colon = max((k for k, atom in enumerate(row[:-1]) if atom.sign in (".", ":")), default=0)
+    last_join = max((k for k, atom in enumerate(row) if atom.sign in _JOINS), default=0)
     for k, atom in enumerate(row):
-        words, rest = _words(atom) if atom.kind == "prose" else "", row[k + 1 :]
-        if atom.sign in ("\\forall", "\\exists") and has(rest[:-1], (".", ":")):
-            piece.atoms += row[k:]
+        if atom.sign in ("\\forall", "\\exists") and k < last_colon:
+            piece.add(*row[k:])
             break
-        word = "(" if atom.font == "bracket" else "for" if atom.sign == "\\forall" else ""
-        word = words.removeprefix("and ").split()[0] if _CONDITION.fullmatch(words) else word
-        is_list = atom.sign == "," and piece.word and piece.atoms and not has(piece.row, RELATIONS)
-        is_list = is_list and bool(rest) and rest[0].gap < WIDE
+        word, words = _word_of(atom), _words(atom) if atom.kind == "prose" else ""
+        is_list = atom.sign == "," and piece.is_names and k < len(row) - 1 and row[k + 1].gap < WIDE
         if word or _CONSEQUENCE.fullmatch(words) or (atom.sign in _PUNCTUATION and not is_list):
             piece.is_closed = True
             if piece.atoms or not (k or word):
                 yield piece
-            goes_on = words in ("", "and") and piece.word not in ("", "if")
-            piece = Piece(word=word or (piece.word if goes_on or (piece.word == "if" and words == "and") else ""))
-        elif atom.gap == WIDE and piece.atoms and _OPERATORS.isdisjoint((atom.sign, piece.atoms[-1].sign)):
-            is_complete = piece.word or has(piece.row, _JOINS)
-            if is_complete and (has(row[k:], _JOINS) or piece.word):
-                piece.is_closed = True
-                yield piece
-                piece = Piece(word=piece.word)
-            piece.atoms.append(atom)
-        else:
-            piece.atoms.append(atom)
+            carried = piece.word if words in ("", "and") and not word else ""
+            piece = Piece(word=word or carried, is_carried=bool(carried and (piece.atoms or piece.is_carried)))
+            continue
+        is_apart = atom.gap == WIDE and bool(piece.atoms) and _OPERATORS.isdisjoint((atom.sign, piece.atoms[-1].sign))
+        if is_apart and (piece.word or (piece.is_stated and k < last_join)):
+            piece.is_closed = True
+            yield piece
+            piece = Piece(word=piece.word, is_carried=bool(piece.word))
+        piece.add(atom)
     if piece.atoms:
         yield piece

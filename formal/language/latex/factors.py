@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from formal.language import elaboration, functions, operators
 from formal.language.build import build, eq, ite
 from formal.language.latex import chance, derivatives, named, names, ranges, scripts, spaces, symbols
-from formal.language.latex.atoms import BIG, RELATIONS, Atom, Row, cells, has, only, split, written
+from formal.language.latex.atoms import BIG, ENDS_TERM, RELATIONS, Atom, Row, cells, find, has, only, split, written
 from formal.language.scope import DataFunction, closed
 from formal.language.tree import EULER, FALSE, IMAGINARY, INF, INT, ONE, PI, TRUE, TWO, ZERO, Expr, fresh, num
 
@@ -183,6 +183,9 @@ def _command(p: Parser, atom: Atom) -> Expr:
 
 def _fence(p: Parser, atom: Atom) -> Expr:
     kind, parts = atom.text, split(atom.body, (",",))
+    if kind == "." and derivatives.is_operator(p, atom.body):  # as in `\left. \frac{d}{dt} \right|_{t=0} f(t)`
+        end = find(p.row, ENDS_TERM, p.at)
+        atom, p.at = replace(atom, args=(atom.body + p.row[p.at : end],)), end
     if kind == "." or (kind == "[" and atom.sub and (atom.sup or has(atom.sub, ("=",))) and _is_evaluated(p, atom)):
         return derivatives.evaluated(p, atom)
     if kind == "[" and has(atom.sub, ("\\le",)):
@@ -191,7 +194,7 @@ def _fence(p: Parser, atom: Atom) -> Expr:
         return _norm(p, p.quantity(p.value(atom.body)), atom)
     if kind == "\\langle":
         return _inner_product(p, atom)
-    if kind == "\\{" and (len(parts) > 1 or not atom.body or _is_set(p, atom)):
+    if kind == "\\{":
         return scripts.scripted(p, elaboration.set_of([p.value(part) for part in parts if atom.body]), atom)
     if (
         kind in ("(", "[")
@@ -210,27 +213,6 @@ def _fence(p: Parser, atom: Atom) -> Expr:
 def _is_evaluated(p: Parser, atom: Atom) -> bool:
     """Whether this is `[F(x)]_a^b`, and not a power of an entry."""
     return has(atom.sub, ("=",)) or any(it.text in p.reading.integrated for it in names.letters(atom.body))
-
-
-def _is_set(p: Parser, atom: Atom) -> bool:
-    """Braces around one expression are brackets in arithmetic, and a set elsewhere."""
-    start = p.at - 1
-    before, after = p.row[start - 1].sign if start else "=", p.sign if p.next else "="
-    around = RELATIONS | {
-        "\\cup",
-        "\\cap",
-        "\\setminus",
-        "\\land",
-        "\\lor",
-        "\\implies",
-        "\\iff",
-        "\\neg",
-        ".",
-        "\\mapsto",
-    }
-    if not (before in around and after in around and atom.is_plain):
-        return False
-    return not has(atom.body, ("+", "-")) or "\\frac" not in p.reading.symbols or {before, after} != {"="}
 
 
 def _tuple(p: Parser, atom: Atom) -> Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from formal.language import functions, operators
@@ -149,7 +150,7 @@ def integer_range(p: Parser, atom: Atom) -> tuple[Expr, Expr] | None:
     if atom.fence != "\\{" or not dots or len(parts) > dots + 2:
         return None
     first = [operators.real(p.value(part)) for part in parts[:dots]]
-    if any(b.value is None or a.value is None or b.data != a.data + 1 for a, b in zip(first, first[1:], strict=False)):
+    if any(b.value is None or a.value is None or b.data != a.data + 1 for a, b in pairwise(first)):
         raise atom.error("only a range with steps of 1 is read", r"Write `1, \dots, n`.")
     return first[0], operators.real(p.value(parts[-1])) if parts[dots + 1 :] else functions.CONSTANTS["inf"]
 

@@ -17,6 +17,7 @@ from formal.runtime.files import read_text
 
 MAX_INPUTS = 1000  # files read for one manuscript
 MAX_INPUT_DEPTH = 15  # as in TeX
+INLINE = "math"
 
 _DISPLAYS = frozenset("equation align gather multline flalign alignat eqnarray displaymath dmath IEEEeqnarray".split())
 _INPUTS = ("\\input", "\\include", "\\subfile", "\\import", "\\subimport")
@@ -40,6 +41,7 @@ class Manuscript:
     """`macros` are those in force at the event that was last given."""
 
     path: Path
+    with_inline: bool = False  # whether formulas in the text are given too, as displays of the environment INLINE
     macros: dict[str, Macro] = field(default_factory=dict)
     inputs: list[Path] = field(default_factory=list)
     _open: list[Path] = field(default_factory=list)
@@ -52,14 +54,18 @@ class Manuscript:
     def _file(self, path: Path) -> Iterator[Event]:
         stream = Stream(tokenise(read_text(path), Place(str(path), 1)))
         self._open.append(path.resolve())
-        is_inline = False
+        inline: list[Token] = []  # the formula in the text that is open, from its dollar sign
         for token in stream:
             try:
                 if token.is_remark:
-                    is_inline = False
+                    inline = []
                     yield from _statements(_remarks(token, stream))
-                elif token.text == "$" and (is_inline or not _is_doubled(stream)):
-                    is_inline = not is_inline
+                elif token.text in ("\\(", "\\)") or (token.text == "$" and (inline or not _is_doubled(stream))):
+                    if inline and self.with_inline:
+                        yield Display(INLINE, inline[1:], inline[0].place)
+                    inline = [] if inline else [token]
+                elif inline and self.with_inline and token.text not in ("\\begin", "\\["):
+                    inline.append(token)
                 elif token.text[0] in "\\{}$" and not self._expanded(token, stream):
                     yield from self._command(token, stream)
             except InputError as error:

@@ -11,7 +11,7 @@ from formal.language.latex import names, ranges, scripts
 from formal.language.latex.atoms import Atom, only, split, written
 from formal.language.latex.symbols import THIN
 from formal.language.scope import closed
-from formal.language.tree import INT, ONE, Expr, fresh
+from formal.language.tree import INT, ONE, Expr, fresh, num
 
 if TYPE_CHECKING:
     from formal.language.latex.parser import Parser
@@ -52,6 +52,10 @@ def function(p: Parser, atom: Atom) -> Expr | None:
         return ranges.big_operator(p, atom)
     args, fence = _arguments(p, atom, name)
     sup = atom.sup
+    if sup and all(it.sign == "\\prime" for it in sup) and functions.SCALAR.get(name) == len(args) == 1:
+        t = fresh("t")
+        e = names.derivative_at(build("fun", _value(p, atom, name, [t]), bound=(t,)), args[0], "diff", num(len(sup)))
+        return scripts.scripted(p, e, fence) if fence else e
     if [it.text for it in sup] == ["-", "1"] and name != "diag":
         if name not in _INVERSES:
             raise atom.error(f"`{written(atom)}` may be an inverse or a reciprocal", "Write it another way.")
@@ -87,6 +91,8 @@ def _adjoins(p: Parser) -> bool:
         return False
     found = names.resolve(p, atom)
     meaning = p.scope.names[found[0]] if found else None
+    if not found and atom.text == "e" and atom.sup:
+        return False
     return not (isinstance(meaning, Expr) and meaning.type.kind == "function" and not atom.sub)
 
 

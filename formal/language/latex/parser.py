@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import NamedTuple
 
 from formal.language import binders, functions, operators
@@ -123,7 +124,8 @@ class Parser:
         return finite(self.extended(row, scope))
 
     def quantity(self, e: Expr) -> Expr:
-        """An operand of arithmetic. There a statement in brackets is 1 or 0, and a function has its usual arguments."""
+        """An operand of arithmetic. There braces are brackets, a statement is 1 or 0, and a function is applied."""
+        e = e.args[0] if e.op == "set" and len(e.args) == 1 else e
         e = names.at_usual_arguments(self, finite(e))
         return ite(e, ONE, ZERO) if e.type.kind == "bool" else self.reading.known(e)
 
@@ -198,20 +200,29 @@ class Parser:
     def product(self, found: Sequence[Factor]) -> Expr:
         """`\\otimes` binds loosely. `\\odot` beside a product of matrices may bind either way."""
         starts = [0, *(k for k in range(1, len(found)) if found[k].sign in CIRCLED), len(found)]
-        runs = [found[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+        runs = [found[start:end] for start, end in pairwise(starts)]
         entrywise = next((run[0] for run in runs[1:] if run[0].sign != "\\otimes"), None)
-        if entrywise and any(sum(it.value.type.is_array for it in run) > 1 for run in runs):
-            if self.reading.fork(entrywise.at, f"it is not clear what `{entrywise.sign}` joins"):
-                tight = [found[0]]
-                for it in found[1:]:
-                    tight.append(tight[-1]._replace(value=self._fold([tight.pop(), it])) if it.sign in CIRCLED else it)
-                return self._fold(tight)
+        has_products = any(sum(it.value.type.is_array for it in run) > 1 for run in runs)
+        if (
+            entrywise
+            and has_products
+            and self.reading.fork(entrywise.at, f"it is not clear what `{entrywise.sign}` joins")
+        ):
+            tight = [found[0]]
+            for it in found[1:]:
+                if it.sign in CIRCLED:
+                    tight[-1] = tight[-1]._replace(value=self._fold([tight[-1], it]))
+                else:
+                    tight.append(it)
+            return self._fold(tight)
         return self._fold([run[0]._replace(value=self._fold(run)) for run in runs])
 
     def _fold(self, found: Sequence[Factor]) -> Expr:
         e = found[0].value
-        for sign, right, at in found[1:]:
+        for k, (sign, right, at) in enumerate(found[1:], 1):
             with self.placed(at):
+                if sign == "\\cdot" and e.type.is_vector and right.type.is_array and ONE not in right.type.sizes:
+                    return self._times(sign, e, self._fold(found[k:]))  # x · A y
                 e = self.made(self._times(sign, self.quantity(e), self.quantity(right)), at)
         return e
 

@@ -12,8 +12,8 @@ from formal.language.latex import logic, names, spaces
 from formal.language.latex.atoms import (
     BIG,
     CONNECTIVES,
+    ENDS_TERM,
     RELATIONS,
-    SUMS,
     Atom,
     Row,
     find,
@@ -23,6 +23,7 @@ from formal.language.latex.atoms import (
     walk,
     written,
 )
+from formal.language.latex_names import COUNTERS
 from formal.language.lowering import lower
 from formal.language.scope import Scope, closed
 from formal.language.sizes import size
@@ -32,9 +33,7 @@ from formal.language.tree import INF, INT, MINUS_INF, ONE, REAL, ZERO, Expr, sub
 if TYPE_CHECKING:
     from formal.language.latex.parser import Factor, Parser
 
-_ENDS_TERM = SUMS | RELATIONS | CONNECTIVES | {",", "\\bmod"}
 _ORDER = ("<", "\\le", ">", "\\ge")
-COUNTERS = frozenset("ijklmnKMNT")  # letters that tend to infinity through the integers, unless they are declared
 _RANGE = r"Write it as in `\sum_{i=1}^{n}`, `\sum_{1 \le i < j \le n}` or `\sum_{i \in S}`."
 
 
@@ -149,7 +148,7 @@ def body(p: Parser, atom: Atom, inner: Scope, bound: Sequence[tuple[Atom, Expr]]
     symbols, xs = [symbol for symbol, _ in bound], [x for _, x in bound]
 
     def stops(found: list[Factor]) -> bool:
-        if is_linear or _mentions(p.row[p.at : find(p.row, _ENDS_TERM, p.at)], symbols):
+        if is_linear or _mentions(p.row[p.at : find(p.row, ENDS_TERM, p.at)], symbols):
             return False
         if all(it.value.free.isdisjoint(xs) for it in found):
             return False
@@ -160,7 +159,7 @@ def body(p: Parser, atom: Atom, inner: Scope, bound: Sequence[tuple[Atom, Expr]]
 
     def goes_on() -> bool:
         start = p.at
-        if not _mentions(p.row[start + 1 : find(p.row, _ENDS_TERM, start + 1)], symbols):
+        if not _mentions(p.row[start + 1 : find(p.row, ENDS_TERM, start + 1)], symbols):
             return False
         p.take()
         is_inside = not p.term().free.isdisjoint(xs)
@@ -294,7 +293,7 @@ def _integrand(p: Parser, atom: Atom) -> tuple[Row, Atom]:
             p.at += k + 1
             one = Atom("number", "1", it.place)
             return (*row[:k], replace(it, args=(above[:-2] or (one,), it.args[1]))), found[0]
-        end = find(row, _ENDS_TERM, found[1]) if k == 0 else found[1]
+        end = find(row, ENDS_TERM, found[1]) if k == 0 else found[1]
         p.at += end
         integrand = row[found[1] : end] if k == 0 else row[: k - (row[k - 1].sign == "\\cdot")]
         return integrand or (Atom("number", "1", it.place),), found[0]

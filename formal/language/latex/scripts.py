@@ -182,10 +182,10 @@ def _subscripts(p: Parser, f: Expr, atom: Atom, wanted: int) -> list[Row]:
     extra = sum(n is not ONE for n in result.sizes)
     if extra and len(atom.sub) == wanted + extra and all(it.kind == "letter" for it in atom.sub):
         return indices(atom.sub, wanted + extra)
-    if p.fence == "(" and (name := only(atom.sub)) and len(split(p.row[p.at].body, (",", ";", "\\mid"))) >= wanted:
-        # In p_θ(x), the subscript may only recall what the definition depends on.
-        if p.scope.names.get(name) in f.free and name not in names.parameters(f):
-            return []
+    name = only(atom.sub)
+    is_recalled = any(x.name == name and x.type.kind != "int" for x in f.free) and name not in names.parameters(f)
+    if is_recalled and p.fence == "(" and len(split(p.row[p.at].body, (",", ";", "\\mid"))) >= wanted:
+        return []  # in p_θ(x), the subscript only recalls what the definition depends on
     return indices(atom.sub, wanted - (p.fence == "(" and f.type.parts[-2].kind != "int"))
 
 

@@ -8,6 +8,7 @@ from formal.language import operators
 from formal.language.build import array_type, function_type, set_type
 from formal.language.latex.atoms import RELATIONS, Atom, Row, find, split, written
 from formal.language.latex.names import name_of, spelling
+from formal.language.latex_names import COUNTERS
 from formal.language.scope import Scope
 from formal.language.sizes import at_least
 from formal.language.tree import BOOL, COMPLEX, DIM, INT, NAT, NONNEG, ONE, POSITIVE, REAL, Expr, Type
@@ -20,7 +21,6 @@ _NUMBERS |= {"R>0": POSITIVE, "R++": POSITIVE, "R\\ge0": NONNEG, "R+": NONNEG}
 _NUMBERS |= {"N>0": DIM, "N+": DIM, "Z>0": DIM, "N0": NAT, "Z\\ge0": NAT}
 _CONES = {"S": "symmetric", "S+": "psd", "S++": "spd"}
 _SHAPES = ("symmetric", "spd", "psd", "orthogonal", "diagonal", "invertible", "permutation", "simplex")
-_INDICES = frozenset("ijklmn")
 
 
 def continuous(type: Type) -> Type:
@@ -112,6 +112,6 @@ def type_under(p: Parser, name: str, condition: Row) -> Type:
         members = p.value(condition[1:])
         operators.need(members, members.type.kind == "set", "a set")
         return members.type.parts[0].base if condition[0].sign == "\\in" else members.type.base
-    if not condition or name in _INDICES:
+    if not condition or name in COUNTERS:
         raise p.near.error(f"the type of `{name}` is not given", rf"Declare it, or write `{name} \in \mathbb{{R}}`.")
     return REAL

@@ -7,11 +7,12 @@ from formal.language import operators
 from formal.language.build import all_of, between, build, implies
 from formal.language.definedness import member
 from formal.language.latex import chance, logic, names, ranges, spaces
-from formal.language.latex.atoms import RELATIONS, Atom, Row, find, has, split, walk, written
+from formal.language.latex.atoms import RELATIONS, Atom, Row, find, has, only, split, walk, written
 from formal.language.latex.displays import Piece, pieces
 from formal.language.latex.logic import Link
 from formal.language.latex.parser import Parser, finite
 from formal.language.latex.reading import Reading, settle
+from formal.language.latex_names import COUNTERS
 from formal.language.scope import Scope, closed
 from formal.language.tree import INT, ONE, TRUE, Expr, Type, variables
 from formal.runtime.errors import InputError, Place
@@ -136,7 +137,14 @@ class _Display:
             return len(found) > 1 and (piece.word != "for" or self._is_bound(row) or not has(row, RELATIONS))
         if is_first:
             return False
-        if piece.word in ("where", "with") and row[1:2] and row[1].sign == "=":
+        is_definition = piece.word in ("where", "with") and only(row[1:2]) == "="
+        if piece.is_carried and not (is_definition or self._is_bound(row) or not has(row, RELATIONS)):
+            if found[1:] and found[1].word and not found[1].is_carried:
+                return False
+            raise row[0].error(
+                "this may be one more condition, or a claim", "Give it a line of its own, or an `assume`."
+            )
+        if is_definition:
             meaning = self._meaning(row[0])
             return meaning is None or meaning.op != "def"
         if piece.word == "(" and not self._is_bound(row):
@@ -160,9 +168,7 @@ class _Display:
         sides = [side[0].body if len(side) == 1 and side[0].fence == "|" else side for side in split(row, signs)]
         symbols = [atom for side in sides for atom in walk(side) if atom.is_name]
         is_simple = any(
-            all(it.is_name and not it.sup for it in side[::2]) and len(split(side, ",")) * 2 > len(side)
-            for side in sides
-            if side
+            all(len(it) == 1 and it[0].is_name and not it[0].sup for it in split(side, (",",))) for side in sides
         )
         are_variables = all((it := self._meaning(atom)) is None or it.op == "var" for atom in symbols)
         return bool(signs) and signs <= set(_BOUNDS) and is_simple and are_variables and len(symbols) <= 3
@@ -190,7 +196,7 @@ class _Display:
         sign = rest[0].sign if rest else ""
         if not all(len(symbol) == 1 and symbol[0].is_name for symbol in symbols):
             for side in split(row, RELATIONS)[1:-1]:
-                if len(side) == 1 and side[0].text in ranges.COUNTERS and not self._meaning(side[0]):
+                if len(side) == 1 and side[0].text in COUNTERS and not self._meaning(side[0]):
                     self._introduce(side, INT)
             return [operators.formula(p.value(row))]
         found = []
@@ -201,7 +207,7 @@ class _Display:
                 self.reading.laws[name] = chance.law_of(p, rest[1:])
             elif meaning is None and sign == "=":
                 p.scope.declare(name, build("def", finite(p.value(rest[1:])), data=name))
-            elif meaning is None and not rest and name in ranges.COUNTERS:
+            elif meaning is None and not rest and name in COUNTERS:
                 self.unbounded[self._introduce(symbol, INT)] = symbol[0]
             elif meaning is None and type:
                 self._introduce(symbol, type)
@@ -209,7 +215,7 @@ class _Display:
                 found.append(_belongs(p.value(symbol), type))
             else:
                 if meaning is None:
-                    is_counter = name in ranges.COUNTERS and sign in _BOUNDS[:5]
+                    is_counter = name in COUNTERS and sign in _BOUNDS[:5]
                     self._introduce(symbol, INT if is_counter else spaces.type_under(p, name, rest))
                 found += [operators.formula(p.value(symbol + rest))] if rest else []
         return found

@@ -308,7 +308,13 @@ def _continues(last: Atom, atom: Atom, font: str) -> bool:
     if last.font == "operator" and (last.text, atom.text) in (("arg", "min"), ("arg", "max")):
         return True
     is_letter = atom.kind in ("letter", "number") and len(atom.text) == 1
-    return last.is_name and is_letter and last.font == font and font in symbols.WORD_FONTS and atom.gap == TIGHT
+    return (
+        last.is_name
+        and is_letter
+        and last.font == font
+        and font in symbols.WORD_FONTS
+        and (atom.gap < THIN or font == "operator")
+    )
 
 
 def _unknown(token: Token) -> InputError:
