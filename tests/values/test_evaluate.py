@@ -140,6 +140,7 @@ def test_what_cannot_be_told_is_not_guessed(source):
     [
         ("exp(1e-80) > 1", True),
         ("9^9^9 > 10^1000", True),
+        ("forall k: dim. k <= 40 => floor(sqrt(k)^3 / sqrt(k) / k / 2 - exp(-70)) = 0", True),
         ("2 / 3 ~= 0.67 and not 2 / 3 ~= 0.670", True),
         ("0 != 0 and 1 / 0 = 1", False),
         ("forall k: int. -3 < k <= 2 => k^2 <= 4", True),
