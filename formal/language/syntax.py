@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
 
+from formal.language import parse_tables
 from formal.runtime.errors import InputError, Place
 
 MAX_DEPTH = 1000
@@ -80,8 +80,7 @@ class _Drafts:
 
 @cache
 def _parser() -> Lark:
-    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", transformer=_Drafts())
+    return parse_tables.parser(_Drafts())
 
 
 def parse(source: Source) -> Syntax:
