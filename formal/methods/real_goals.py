@@ -71,7 +71,7 @@ def real_argument(goal: Goal, prove: Prove) -> Argument:
 
 def nested(argument: Argument, goal: Goal, proof: Proof | None) -> bool:
     """Makes a subgoal that the method proved by its own means the next step, so that a report shows it indented."""
-    return argument.uses(proof and accept(goal, proof, argument.prove.textbook))
+    return proof is not None and argument.uses(accept(goal, proof, argument.prove.textbook))
 
 
 def untyped(e: Expr) -> Expr:

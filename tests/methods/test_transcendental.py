@@ -55,6 +55,7 @@ ON_THE_LINE = [
     ("abs(x) <= 1.5 |- cos(x) != 0", "abs(x) <= pi / 2 |- cos(x) != 0"),
     ("x < -1 or x > 2 |- exp(x) > 1.3 + x", "x < -1 or x > 0 |- exp(x) > 1.3 + x"),
     ("softplus(x) <= relu(x) + log(2)", "softplus(x) < relu(x) + log(2)"),
+    ("500 <= x <= 900 |- tanh(x) < 1", "500 <= x <= 900 |- tanh(x) < 1 - exp(-1200)"),
     ("n > 0 |- log(n + 1) >= log(2)", "n >= 0 |- log(n + 1) >= log(2)"),
     ("x > 0 |- x^x > 0", "x < 0 |- x^x > 0"),
     ("1 <= x <= 2 |- gamma(x) <= 1", "1 <= x <= 2.001 |- gamma(x) <= 1"),

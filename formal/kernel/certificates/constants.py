@@ -129,6 +129,13 @@ def ball(x: Number) -> arb:
     return x.ball if isinstance(x, Constant) else arb(x)
 
 
+def as_rational(x: arb) -> fmpq:
+    """The middle of a ball, if it can be written down."""
+    if not x.is_finite() or abs(x.mid().man_exp()[1]) > 4000:
+        raise Undecided
+    return x.mid().fmpq()
+
+
 def is_zero(x: Number) -> bool:
     """True only if `x` is 0. Denominators are cleared and whole powers of sums multiplied out, one sum at a time."""
     if not isinstance(x, Constant):

@@ -22,6 +22,7 @@ UNIT: Monomial = (0, 0, 0, 0)
 _LOGARITHM: Monomial = (0, 0, 0, -1)
 _EXPONENTIALS = {(0, 0, -2, 0): 0, (0, 0, -1, 0): 1, _LOGARITHM: 2}  # the place in a monomial that exp(m) fills
 _HALF = fmpq(1, 2)
+_LONGEST = 24  # well within the room that `precisely` gives to series
 
 
 def _times(m: Monomial, n: Monomial, k: Number = 1) -> Monomial:
@@ -78,7 +79,7 @@ class Expander:
     """Expands primitive expressions to `length` terms, given the expansions of their variables."""
 
     def __init__(self, known: dict[Expr, Expansion], radius: fmpq = fmpq(1, 4), length: int = 1) -> None:  # noqa: B008
-        if not 0 < radius <= fmpq(1, 4) or length < 1:
+        if not 0 < radius <= fmpq(1, 4) or not 1 <= length <= _LONGEST:
             raise Undecided
         self.known, self.length = dict(known), length
         self.t = arb(radius)

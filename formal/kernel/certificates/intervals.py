@@ -254,7 +254,7 @@ def series(f: Expr, line: Mapping[Expr, list[arb]], order: int = _ORDER) -> arb_
             raise Undecided
         else:
             result = (u.log() * v).exp() if e.op == "pow" else getattr(u, e.op)()
-        if not result[0].is_finite():
+        if not result[0].is_finite() or result.prec <= order:  # Arb gives 0 for the coefficients that it dropped
             raise Undecided
         found[e] = result
     return found[f]

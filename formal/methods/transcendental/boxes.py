@@ -8,7 +8,7 @@ from itertools import islice, product
 
 from flint import fmpq
 
-from formal.kernel.certificates.constants import Undecided, ball, precisely
+from formal.kernel.certificates.constants import Undecided, as_rational, ball, precisely
 from formal.kernel.certificates.covers import BoxCover, Cut, Point, halves, is_stationary, on_box
 from formal.kernel.certificates.expansions import value
 from formal.kernel.certificates.intervals import Box, Range, positive_on_box
@@ -105,9 +105,7 @@ def _outer(bound: Expr, below: bool) -> fmpq:
     exact = value(bound)
     if isinstance(exact, int | fmpq):
         return fmpq(exact)
-    if not ball(exact).is_finite():
-        raise Undecided
-    return (ball(exact).lower() if below else ball(exact).upper()).fmpq()
+    return as_rational(ball(exact).lower() if below else ball(exact).upper())
 
 
 def _middle(ends: Range) -> fmpq:
@@ -165,7 +163,7 @@ def _minimum(formula: Expr, box: Box) -> Point | None:
     """A point in or beside the box, with simple coordinates, at which the statement is stationary."""
     choices = []
     for x, (low, high) in box.items():
-        if low is None or high is None:
+        if low is None or high is None or max(-low, high) > _FARTHEST:
             return None
         middle, reach = float((low + high) / 2), float(high - low)
         guesses = (

@@ -49,11 +49,8 @@ def _majorant(e: Expr, z: Expr, r: Expr, needs: list[Expr]) -> tuple[Fraction, E
         return _majorant(reduce(Expr.__mul__, [e.args[0]] * int(e.args[1].data)), z, r, needs)
     if not e.args or e.op not in (*_MAJORANTS, "complex", "neg", "add", "sub", "mul", "div", "log"):
         raise _Unread
-    (a, u), (b, v) = (
-        (_majorant(arg, z, r, needs) for arg in (e.args[0], e.args[-1]))
-        if e.args[1:]
-        else [_majorant(e.body, z, r, needs)] * 2
-    )
+    parts = [_majorant(arg, z, r, needs) for arg in e.args]
+    (a, u), (b, v) = parts[0], parts[-1]
     if e.op in ("complex", "neg"):
         return -a if e.op == "neg" else a, u
     if e.op in ("add", "sub"):
@@ -61,8 +58,7 @@ def _majorant(e: Expr, z: Expr, r: Expr, needs: list[Expr]) -> tuple[Fraction, E
     if e.op == "div" and b:
         needs += [] if v is ZERO else [lt(v, abs(b))]
         b, v = 1 / b, minus(quotient(1, minus(abs(b), v)), 1 / abs(b))
-        return a * b, total([product(abs(a), v), product(abs(b), u), product(u, v)])
-    if e.op == "mul":
+    if e.op == "mul" or (e.op == "div" and b):
         return a * b, total([product(abs(a), v), product(abs(b), u), product(u, v)])
     if e.op == "log" and a == 1:
         needs.append(lt(u, 1))

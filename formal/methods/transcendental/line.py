@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from flint import fmpq
 
-from formal.kernel.certificates.constants import Undecided, ball, precisely, sign
+from formal.kernel.certificates.constants import Undecided, as_rational, ball, precisely, sign
 from formal.kernel.certificates.covers import LineCover, Neighbourhood, Span
 from formal.kernel.certificates.expansions import value
 from formal.kernel.certificates.primitives import READABLE, comparisons, margin, turns
@@ -21,6 +21,7 @@ from formal.symbolic.folding import product
 
 _RADII = [fmpq(1, 2**bits) for bits in (2, 4, 7, 12, 20, 34, 64)]
 _FINEST = fmpq(1, 2**40)  # the least width of a span, relative to its place
+_FAR = 30
 _PROBES = (fmpq(37, 101), fmpq(-43, 103), fmpq(211, 97), fmpq(-223, 89))
 
 Cell = Span | Neighbourhood
@@ -120,8 +121,13 @@ class _Sweep:
             for side in term.args
         ]
         points = [point for point in dict.fromkeys([ZERO, *ends]) if not point.free]
-        tight = [self.around(point) for point in points if not self.settles(_hair(point))]
-        fixed = [self.tail(MINUS_INF), *sorted(tight, key=lambda cell: ball(cell.ends()[0]).mid()), self.tail(INF)]
+        places = {point: as_rational(ball(value(point))) for point in points}
+        # Far out, exponentials cancel beyond any fixed precision, and only an expansion at infinity sees through that.
+        far = any(abs(place) > _FAR for place in places.values())
+        left, right = self.tail(MINUS_INF, far), self.tail(INF, far)
+        inner = sorted((p for p in points if _inside(left, 1) < places[p] < _inside(right, 0)), key=places.__getitem__)
+        hairs = {p: Span(places[p] - _RADII[-1], places[p] + _RADII[-1]) for p in inner}
+        fixed = [left, *(self.around(p) for p in inner if not self.settles(hairs[p])), right]
         cells, reach = fixed[:1], _inside(fixed[0], 1)
         for cell in fixed[1:]:
             cells += [*self.between(reach, _inside(cell, 0)), cell]
@@ -134,7 +140,9 @@ class _Sweep:
             raise Undecided
         return cell.settles(self.formula, self.x)
 
-    def tail(self, end: Expr) -> Cell:
+    def tail(self, end: Expr, far: bool) -> Cell:
+        if far and self.settles(widest := Neighbourhood(end, _RADII[1], self.lengths[0])):
+            return widest
         for radius in _RADII[:4]:
             span = Span(1 / radius, None) if end is INF else Span(None, -1 / radius)
             if self.settles(span):
@@ -166,9 +174,9 @@ class _Sweep:
 
     def obstacle(self, place: fmpq) -> Neighbourhood:
         """The neighbourhood of the point of equality at which the sweep came to a halt."""
-        for point in (*self.constants, *closed_forms(float(place))):
+        for point in (*self.constants, *closed_forms(float(ball(place)))):
             try:
-                if abs(ball(value(point)) - place) < 1e-7 * abs(float(place)):
+                if abs(ball(value(point)) - place) < abs(place) / 10**7:
                     cell = self.around(point)
                     if _inside(cell, 0) <= place < _inside(cell, 1):
                         return cell
@@ -188,21 +196,13 @@ def _dyadic(q: fmpq) -> fmpq:
     return power if power <= q else power / 2
 
 
-def _hair(point: Expr) -> Span:
-    """A very narrow span around a point."""
-    centre = ball(value(point))
-    if not (abs(centre) < 2**4096 and (centre.mid().is_zero() or abs(centre.mid()) * 2**4096 > 1)):
-        raise Undecided  # FLINT aborts the process if asked for a rational with a huge exponent
-    return Span(centre.mid().fmpq() - _RADII[-1], centre.mid().fmpq() + _RADII[-1])
-
-
 def _inside(cell: Cell, which: int) -> fmpq:
     """A rational at or just inside the left (0) or right (1) end of a cell."""
     end = cell.ends()[which]
     if isinstance(end, fmpq) or isinstance(cell, Span):
         return end
     grid = cell.radius / 4
-    near = ((ball(end).mid().fmpq() / grid).floor() + (-1 if which else 2)) * grid
+    near = ((as_rational(ball(end)) / grid).floor() + (-1 if which else 2)) * grid
     if sign(end - near) != (1 if which else -1):
         raise Undecided
     return near
