@@ -63,6 +63,15 @@ def apart(e: Expr) -> Expr:
     return transform(e, lambda node: rename(node) if node.bound else node)
 
 
+def opened(e: Expr, quantifier: str) -> tuple[tuple[Expr, ...], Expr]:
+    """New variables for the leading quantifiers of this kind, and the body about them."""
+    bound: tuple[Expr, ...] = ()
+    while e.op == quantifier:
+        inner = rename(e)
+        bound, e = bound + inner.bound, inner.body
+    return bound, e
+
+
 def inner_calls(rec: Expr) -> list[tuple[Expr, Expr]]:
     """Each call within a recursive definition, with the `fun` that makes it."""
     return [(fun, e) for fun in rec.args for e in subterms(fun) if e.op == "apply" and e.args[0] in rec.bound]

@@ -11,7 +11,7 @@ from formal.language import operations
 from formal.language.build import all_of, between, build, construct, convert, eq, le, negate
 from formal.language.definedness import definedness, member
 from formal.language.lowering import conditions, lower
-from formal.language.substitution import rename, replace, substitute
+from formal.language.substitution import replace, substitute
 from formal.language.tree import ONE, ZERO, Expr, conjuncts, num, subterms
 from formal.methods.argument import Argument
 from formal.methods.search import plausible
@@ -26,7 +26,7 @@ _WITNESS_SECONDS = 0.15
 _RIGID = operations.DERIVATIVES | {"defined"}
 
 
-def _branches(e: Expr) -> tuple[Expr, Expr, Expr] | None:
+def _branches(e: Expr) -> tuple[Expr, ...]:
     """A test, and what `e` is where it holds and where it fails."""
     if e.op == "if":
         return e.args[0], e.args[1], e.args[2]
@@ -34,7 +34,7 @@ def _branches(e: Expr) -> tuple[Expr, Expr, Expr] | None:
         return le(0, e.args[0]), e.args[0], -e.args[0]
     if e.op in ("min", "max"):
         return le(*e.args), *(e.args if e.op == "min" else e.args[::-1])
-    return None
+    return ()
 
 
 def _by_branches(goal: Goal, prove: Prove) -> Proof | None:
@@ -42,7 +42,7 @@ def _by_branches(goal: Goal, prove: Prove) -> Proof | None:
     if not 0 < len(forks) <= _MAX_SPLITS or not goal.statement.ops.isdisjoint(_RIGID):
         return None
     argument, fork = Argument(goal, prove), forks[-1]
-    test, *values = _branches(fork) or ()
+    test, *values = _branches(fork)
     if not argument.holds(definedness(test)):
         return None
     for condition, value in zip((test, negate(test)), values, strict=True):
@@ -112,7 +112,7 @@ def without_negation(goal: Goal, prove: Prove) -> Proof | None:
     return argument.proof(LOGIC) if argument.uses(prove.where_defined(goal.showing(rest))) else None
 
 
-def _witnesses(goal: Goal, bound: list[Expr], body: Expr) -> Iterator[tuple[Expr, ...]]:
+def _witnesses(goal: Goal, bound: tuple[Expr, ...], body: Expr) -> Iterator[tuple[Expr, ...]]:
     if body.free <= set(bound):
         for model in islice(models(conjuncts(all_of(definedness(body), body)), bound), 3):
             yield from [tuple(model.values[x.name] for x in bound)] * (not model.sorts)
@@ -130,10 +130,7 @@ def _witnesses(goal: Goal, bound: list[Expr], body: Expr) -> Iterator[tuple[Expr
 
 
 def by_witness(goal: Goal, prove: Prove) -> Proof | None:
-    bound, body = [], goal.statement
-    while body.op == "exists":
-        inner = rename(body)
-        bound, body = [*bound, *inner.bound], inner.body
+    bound, body = unrolling.opened(goal.statement, "exists")
     if any(not x.type.free.isdisjoint(bound) for x in bound):
         return None
     for values in _witnesses(goal, bound, body):

@@ -31,7 +31,8 @@ class _Instance(NamedTuple):
 
 
 def _instance(lemma: Lemma, match: Match) -> _Instance | None:
-    values, general, typed = {}, [], []
+    values: dict[Expr, Expr] = {}
+    general, typed = [], []
     try:
         for x in lemma.variables:  # sizes come first
             type = substitute_type(x.type, values, match.sorts)
@@ -142,6 +143,21 @@ def _conclude(goal: Goal, prove: Prove, instances: list[tuple[Lemma, _Instance]]
     if argument.goal.facts == goal.facts or not argument.uses(prove.where_defined(argument.goal)):
         return None
     return argument.proof("citation")
+
+
+def cite_exactly(goal: Goal, prove: Prove) -> Proof | None:
+    """With a claim that says just this, before the statement is taken apart."""
+    for lemma in goal.lemmas:
+        matcher = Matcher(lemma.variables)
+        for pattern in dict.fromkeys((lemma.statement, *conjuncts(lemma.statement))):
+            for match in islice(matcher.terms(pattern, goal.statement, Match({}, {})), 1):
+                instance = _instance(lemma, _completed(matcher, lemma, match, goal, []))
+                argument = Argument(replace(goal, lemmas=()), prove)
+                fact = instance and _fact(instance, lemma.name, argument, insist=False)
+                if fact and canonical(goal.statement) in map(canonical, (fact, *conjuncts(fact))):
+                    argument.lemmas.append(lemma.name)
+                    return argument.proof("citation")
+    return None
 
 
 def cite(goal: Goal, prove: Prove) -> Proof | None:

@@ -7,10 +7,10 @@ from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import convert
 from formal.language.definedness import definedness
-from formal.language.substitution import rename, substitute, transform
+from formal.language.substitution import substitute, transform
 from formal.language.tree import Expr, subterms
 from formal.methods.argument import Argument
-from formal.symbolic.unrolling import apart
+from formal.symbolic.unrolling import apart, opened
 
 
 class _Definition(NamedTuple):
@@ -22,10 +22,7 @@ class _Definition(NamedTuple):
 
 def _definitions(goal: Goal) -> Iterator[_Definition]:
     for fact in goal.facts:
-        bound, body = [], fact
-        while body.op == "forall":
-            inner = rename(body)
-            bound, body = [*bound, *inner.bound], inner.body
+        bound, body = opened(fact, "forall")
         if not bound or body.op not in ("eq", "iff"):
             continue
         for call, value in (body.args, body.args[::-1]):

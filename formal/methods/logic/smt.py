@@ -103,7 +103,7 @@ def refute(problem: Problem, rounds: int, effort: int) -> list[Reason] | None:
         found = None
         if answer.status == "unknown" and is_nonlinear(formulas):
             found = _by_nlsat(problem.ground, effort)
-        if found is None and round == 0 and problem.universals:
+        if found is None and round == 0 and problem.universals and not problem.has_thresholds():
             found = _by_core(problem.ground | problem.quantified(), effort // 8)
         if found is not None or round == rounds or not problem.grow(round == rounds - 1):
             return found

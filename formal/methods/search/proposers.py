@@ -9,7 +9,7 @@ from flint import arb, fmpq
 
 from formal.kernel.evidence import Point
 from formal.language.build import build, eq
-from formal.language.tree import Expr
+from formal.language.tree import NAT, Expr
 from formal.methods.search.equations import Solver
 from formal.methods.search.problem import Candidate, Problem
 from formal.methods.search.workshop import Workshop
@@ -48,6 +48,11 @@ def _has_orders(problem: Problem) -> bool:
     return _has_numbers(problem) and not problem.goal.ops.isdisjoint(orders)
 
 
+def _has_tails(problem: Problem) -> bool:
+    """Whether it asks what sequences do in the end, which no sample shows."""
+    return {"exists", "forall"} <= problem.ops and any(f.type.parts[0] == NAT for f in _free(problem, "function"))
+
+
 def _has_laws(problem: Problem) -> bool:
     return any(e.ops >= {"forall", "apply"} for e in problem.assumptions)
 
@@ -76,7 +81,10 @@ PROPOSERS = (
     Proposer("algebras:symmetric", USUAL, 25, lambda problem: len(problem.sorts) == 1, delay=0.05),
     Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),
     Proposer("models:infinite", USUAL, 1, lambda problem: bool(problem.sorts)),
-    Proposer("solver:models", USUAL, 2, lambda problem: bool(problem.variables), delay=0.02),
+    Proposer(
+        "solver:models", USUAL, 2, lambda problem: bool(problem.variables) and not _has_tails(problem), delay=0.02
+    ),
+    Proposer("solver:models", USUAL, 30, _has_tails, delay=-1),
 )
 
 _OPENING = (

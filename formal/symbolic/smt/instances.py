@@ -151,6 +151,10 @@ class Problem:
                 break
         return list(self.ground)
 
+    def has_thresholds(self) -> bool:
+        """Whether something is said to exist for every number, as in an ε-N formula."""
+        return any(says_exists(u.body) and all(x.type.is_real for x in u.bound) for u in self.universals)
+
     def reasons(self, formulas: Iterable[Expr]) -> list[Reason]:
         """Why these ground formulas hold, each instance after what it is an instance of."""
 

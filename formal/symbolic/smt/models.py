@@ -45,7 +45,7 @@ def models(formulas: Sequence[Expr], wanted: Sequence[Expr] = (), effort: int = 
 
 
 def _of_sequences(formulas: Sequence[Expr], wanted: Sequence[Expr], effort: int) -> Iterator[Model]:
-    for span, decays in product(((0, 1), (-4, 4)), (False, True)):
+    for span, decays in product(((0, 1), (-1, 1)), (False, True)):
         sketch, templates = sequences.sketch(formulas, decays, *span)
         others = [x for x in variables(*formulas, *wanted) if all(x is not template.sequence for template in templates)]
         unknowns = [x for template in templates for x in template[1:]]

@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from formal.language import operations
-from formal.language.build import all_of, any_of, between, build, eq, ite, lt, rebuild
+from formal.language.build import all_of, any_of, build, eq, ite, lt, rebuild
 from formal.language.lowering import lower
 from formal.language.substitution import instantiate, substitute
 from formal.language.tree import REAL, ZERO, Expr, num, subterms, var, variables
@@ -57,10 +57,14 @@ def _samples(quantifier: Expr, scale: int, late: int) -> list[tuple[int | Fracti
     (x,), parts, finer = quantifier.bound, list(subterms(quantifier.body)), scale * _SCALE
     if x.type.kind == "real" and (x.type.refinement == "positive" or lt(0, x) in parts):
         return [(Fraction(1, finer), finer, late), (1, scale, late)]
+    if x.type.kind == "real" and not any(e.op == "apply" and x in e.free for e in parts):
+        return [(Fraction(k, _GRID), scale, late) for k in range(-_GRID, _GRID + 1)]
     if x.type.refinement not in ("nat", "dim"):
         return []
     start = int(x.type.refinement == "dim")
-    if any(e.op == "apply" and x in e.free for e in parts):
+    inner = {y for e in parts for y in e.bound}
+    is_threshold = any(e.op in ("le", "lt") and e.args[0] is x and e.args[1] in inner for e in parts)
+    if not is_threshold and any(e.op == "apply" and x in e.free for e in parts):
         return [(p, max(scale, p), late) for p in (*range(start, 3), late + 1, late + 2)]
     return [(start, scale, late), (finer, finer, finer)]
 
@@ -85,5 +89,5 @@ def sketch(formulas: Sequence[Expr], decays: bool, low: int, high: int) -> tuple
     functions = {template.sequence: template.function() for template in templates}
     sampled = [lower(substitute(_sampled(e), functions)) for e in formulas]
     reals = [e for e in open_subterms(*sampled) if e.op in ("var", "apply") and e.type.kind == "real"]
-    grid = (all_of(eq(build("floor", _GRID * x), _GRID * x), between(low, x, high)) for x in reals)
+    grid = (any_of(*(eq(x, Fraction(k, _GRID)) for k in range(low * _GRID, high * _GRID + 1))) for x in reals)
     return [*sampled, *grid], templates

@@ -1,7 +1,7 @@
 """Facts about finite sums and products that follow from their terms. They are true in the total reading."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 from formal.language.build import add_all, all_of, any_of, build, eq, forall, implies, ite, le, lt, negate
 from formal.language.definedness import scope
@@ -73,6 +73,10 @@ def _summand(total: Expr, k: Expr) -> tuple[Expr, Expr]:
     return substitute(scope(inner), {inner.bound[0]: k}), instantiate(inner, k)
 
 
+def _is_nonzero(e: Expr) -> Expr:
+    return negate(eq(e, 0))
+
+
 @lru_cache(maxsize=1024)
 def combined(difference: Expr, is_equation: bool) -> tuple[Expr, ...]:
     """A linear combination of sums is one sum, over all indices, and so has a sign only if one of its terms has."""
@@ -87,7 +91,7 @@ def combined(difference: Expr, is_equation: bool) -> tuple[Expr, ...]:
     terms = tuple(t if c is ONE else c * t for (c, _), t in zip(parts, terms, strict=True))
     term = add_all(t if shared else ite(inside, t, 0) for inside, t in zip(ranges, terms, strict=True))
     whole = add_all(total if c is ONE else c * total for c, total in parts)
-    signs = [lambda x: negate(eq(x, 0))] if is_equation else [lambda x: lt(0, x), lambda x: lt(x, 0)]
+    signs: list[Callable[[Expr], Expr]] = [_is_nonzero] if is_equation else [partial(lt, 0), lambda x: lt(x, 0)]
     return tuple(
         implies(sign(whole), build("exists", all_of(any_of(*ranges), sign(term)), bound=(k,))) for sign in signs
     )
