@@ -14,6 +14,7 @@ from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import ZERO_FORM, Form, Stuck, collect
 from formal.symbolic.algebra.letters import Matrix, transposed
 from formal.symbolic.algebra.merging import summand
+from formal.symbolic.algebra.shortening import shortened
 from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 from formal.symbolic.derivative import NoDerivative
@@ -64,7 +65,7 @@ def linear_map(words: Words, image: Expr, h: Expr) -> Expr:
             result += words.times(Matrix(image.type.sizes, {word: Form.of(1)}), words.transpose(dual(words, c, h)))
         else:
             raise Stuck
-    return result.spelt()
+    return shortened(words, result)
 
 
 def by_index(argument: Argument, e: Expr) -> Expr:
@@ -81,7 +82,9 @@ def _read_off(argument: Argument, op: str, change: Expr, h: Expr) -> Expr:
     if "array" not in change.ops or not change.ops.isdisjoint(WHOLE):
         with suppress(Stuck):
             words = algebra_for(Words, argument, change)
-            return dual(words, words.normal(change), h).spelt() if op == "grad" else linear_map(words, change, h)
+            return (
+                shortened(words, dual(words, words.normal(change), h)) if op == "grad" else linear_map(words, change, h)
+            )
 
     def along(i: Expr, j: Expr) -> Expr:
         unit = array(

@@ -227,6 +227,11 @@ class _Expectation:
 
     def by_integral(self, body: Expr) -> Expr:
         x, law = self.x, self.law
+        curved = (it for it in subterms(body) if it.op in ("tanh", "atan", "div") and x in it.args[-1].free)
+        if law.op == "normal" and any(
+            it.op != "div" or ("add" in it.body.ops and "pi" not in it.body.ops) for it in curved
+        ):
+            raise Stuck  # these have no closed form against a Gaussian, and looking for one takes seconds
         if x.type.is_array:
             integral = build("space_integral", density(law, x) * body, bound=(x,))
         elif law.op == "uniform":

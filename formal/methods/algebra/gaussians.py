@@ -15,6 +15,7 @@ from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.forms import ONE_FORM, Form, Monomial, Stuck, collect, term, total
 from formal.symbolic.algebra.letters import Matrix, cuts, transposed
+from formal.symbolic.algebra.shortening import shortened
 from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 
@@ -101,9 +102,9 @@ def polynomial_mean(words: Words, body: Expr, x: Expr, mean: Expr, covariance: M
 def through_pairing(words: Words, body: Expr, of_number: Callable[[Expr], Form]) -> Expr:
     """A linear operation on numbers, extended to arrays by pairing them with an arbitrary one."""
     if not body.type.is_array:
-        return spell(of_number(body))
+        return shortened(words, of_number(body))
     h = fresh("H", body.type.base)
-    return dual(words, of_number(build("tr", h.T * body)), h).spelt()
+    return shortened(words, dual(words, of_number(build("tr", h.T * body)), h))
 
 
 class _Diverges(Exception):

@@ -32,13 +32,22 @@ def _show_forms(argument: Argument, algebra: Entries | Words, forms: Sequence[Fo
         if len(lead) != 2 or lead[0].inverse is not lead[1]:
             word = spell_word(lead, ONE)
             argument.step("from the inverses and the assumptions", eq(word, Matrix(word.type.sizes, rest).spelt()))
+    if forms[0].terms == forms[1].terms and len(forms[0].terms) <= _LONGEST_SHOWN:
+        argument.step(
+            "expanded, with like terms collected, both sides are",
+            forms[0].spelt() if isinstance(forms[0], Matrix) else spell(forms[0]),
+        )
+        return
     for name, side, form in zip(("left", "right"), argument.goal.statement.args, forms, strict=True):
         if len(form.terms) <= _LONGEST_SHOWN:
             normal = form.spelt() if isinstance(form, Matrix) else spell(form)
             if str(normal) != str(side):
                 argument.step(f"expand the {name} side and collect terms", eq(side, normal))
-    same = forms[0].terms == forms[1].terms
-    argument.step("the two sides agree term by term" if same else "over a common denominator, their difference is 0")
+    same, waves = forms[0].terms == forms[1].terms, not argument.goal.statement.ops.isdisjoint(("sin", "cos", "tan"))
+    reason = (
+        "by Euler's formula" if waves else "by the assumptions" if algebra.relations else "over a common denominator"
+    )
+    argument.step("the two sides agree term by term" if same else f"{reason}, their difference is 0")
 
 
 def _by_words(argument: Argument, thorough: bool, splits: dict[Expr, None]) -> Proof | Expr:

@@ -10,7 +10,7 @@ from dataclasses import replace as changed
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import apply, array, build, entry, eq, forall, implies, le, over, zero_like
+from formal.language.build import apply, array, build, entry, eq, le, over, zero_like
 from formal.language.definedness import definedness
 from formal.language.sizes import size
 from formal.language.substitution import canonical, instantiate, replace, substitute, transform, unroll
@@ -29,7 +29,6 @@ from formal.symbolic.algebra.words import Words
 Carry = Callable[[Expr, Expr, Expr], Expr]
 
 
-_SOLVED = "step"  # the name of the variable in a law that `_from_within` states
 _PRODUCTS = ("prod", "matpow", "expm", "diag")
 
 
@@ -142,40 +141,11 @@ def solved(argument: Argument, e: Expr) -> Expr:
 
 @bounded
 def by_solving(goal: Goal, prove: Prove) -> Proof | None:
-    if any(
-        fact.op == "forall" and "rec" in fact.ops and "eq" in fact.ops and _SOLVED in fact.bound[0].name
-        for fact in goal.facts
-    ):
-        return None
-    return _outright(Argument(goal, prove)) or _from_within(Argument(goal, prove))
-
-
-def _from_within(argument: Argument) -> Proof | None:
-    """Solves only the recurrences that others use, and leaves the rest to induction."""
-    goal, laws = argument.goal, []
-    outer = [it for it in subterms(goal.statement) if it.op == "rec"]
-    inner = [it for rec in outer for it in subterms(*rec.args) if it.op == "rec"]
-    inner += [
-        build("rec", *rec.args, data=k, bound=rec.bound) for rec in outer for k in range(len(rec.args)) if k != rec.data
-    ]
-    for rec in (it for it in dict.fromkeys(inner) if it.free <= goal.statement.free):
-        with suppress(Stuck):
-            if function := _solution(argument, rec):
-                t = fresh(_SOLVED, function.bound[0].type)
-                law = eq(apply(rec, t), instantiate(function, t))
-                argument.step("this recurrence is linear, so by induction", law)
-                laws.append(forall([t], implies(definedness(law), law)))
-    restated = changed(goal, facts=(*goal.facts, *laws))
-    return (
-        argument.proof("linear recurrence") if laws and argument.uses(argument.prove.where_defined(restated)) else None
-    )
-
-
-def _outright(argument: Argument) -> Proof | None:
-    goal, prove = argument.goal, argument.prove
+    argument = Argument(goal, prove)
     statement = solved(argument, goal.statement)
-    if any(it.op == "prod" and "div" in it.ops and "sum" in it.body.ops for it in subterms(statement)):
-        return None  # quotients of running sums telescope, but not in the normal form
-    if statement is goal.statement:
+    # Quotients of running sums telescope, but not in the normal form: induction does better there.
+    if statement is goal.statement or any(
+        it.op == "prod" and {"div", "sum"} <= it.body.ops for it in subterms(statement)
+    ):
         return None
     return argument.proof("linear recurrence") if argument.uses(prove(changed(goal, statement=statement))) else None

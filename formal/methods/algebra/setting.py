@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace as changed
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 from formal.kernel.goal import Goal
 from formal.language import operations
@@ -113,7 +113,7 @@ def algebra_for(kind: type[Algebra], argument: Argument, e: Expr) -> Algebra:
             elif fact.args[0].type.is_real and fact.args[1].type.is_real:
                 algebra.learn(fact)
     algebra.splits.clear()
-    return cast(Algebra, algebra)
+    return algebra
 
 
 def kinds_for(e: Expr) -> tuple[type[Entries] | type[Words], ...]:

@@ -152,8 +152,8 @@ class Scalars(Field):
             head = left.args[0] if left.op in ("apply", "entry") else None
             if (
                 head
-                and head.op in ("var", "rec")
-                and head not in subterms(right)
+                and head.op == "var"
+                and head not in right.free
                 and head not in bound
                 and set(bound) <= set(left.args)
             ):
