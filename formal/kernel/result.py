@@ -32,7 +32,7 @@ class Basis:
     claims: tuple[str, ...] = ()
     textbook: tuple[str, ...] = ()
     solvers: tuple[str, ...] = ()
-    procedures: tuple[str, ...] = ()  # methods whose word is taken, as they give no certificate
+    procedures: tuple[str, ...] = ()  # our methods, whose word is taken for whatever no certificate covers
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,9 @@ def basis(*theorems: Theorem) -> Basis:
         claims=tuple(sorted({name for proof in proofs for name in proof.lemmas} - textbook)),
         textbook=tuple(sorted(textbook)),
         solvers=tuple(sorted({name for proof in proofs for name in proof.solvers})),
-        procedures=tuple(sorted({p.method for p in proofs if not p.certificates and not p.solvers} - {LOGIC})),
+        procedures=tuple(
+            sorted({name for p in proofs for name in p.method.split(", ") if name not in p.solvers} - {LOGIC})
+        ),
     )
 
 
@@ -94,7 +96,13 @@ def derivation(*theorems: Theorem) -> Derivation:
 
 def _by(verdict: Outcome, *theorems: Theorem) -> Outcome:
     methods = dict.fromkeys(theorem.proof.method for theorem in _proofs(theorems, conditions=False))
-    names = ", ".join([name for name in (verdict.method, *methods) if name not in ("", LOGIC)][:4])
+    names = ", ".join(
+        [
+            *dict.fromkeys(
+                name for it in (verdict.method, *methods) for name in it.split(", ") if name not in ("", LOGIC)
+            )
+        ][:4]
+    )
     return replace(verdict, method=names or LOGIC, derivation=derivation(*theorems), basis=basis(*theorems))
 
 
