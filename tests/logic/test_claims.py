@@ -7,7 +7,7 @@ import pytest
 from formal.kernel.goal import Goal
 from formal.language.lowering import conditions
 from formal.language.reader import read_path, read_text
-from formal.methods.logic import cases, citation, definitions, induction, invariants, recursion, smt
+from formal.methods.logic import cases, citation, definitions, induction, invariants, recursion, smt, subsets
 from formal.prover.decide import decide
 from formal.prover.lemmas import goal_of, lemma_of, statement_of
 from formal.prover.schedule import Prover
@@ -41,7 +41,14 @@ def test_slip_is_not_proved(claim):
     plain, prover, statement = goal_of(claim), Prover(0), statement_of(claim)
     goal = Goal(plain.statement, plain.facts, tuple(map(lemma_of, claim.cited.values())), claim.lines[0].induction)
     methods = [smt.at_once, smt.term_by_term, smt.prepared, invariants.by_invariant, induction.induction]
-    methods += [definitions.unfold, cases.by_cases, citation.cite]
+    methods += [
+        definitions.unfold,
+        cases.by_cases,
+        citation.cite,
+        citation.cite_exactly,
+        subsets.written_out,
+        subsets.by_any_summand,
+    ]
 
     def shown(goal):
         asked = methods + {"exists": [cases.by_witness], "defined": [recursion.defined]}.get(goal.statement.op, [])

@@ -61,7 +61,7 @@ def at_once(goal: Goal, prove: Prove) -> Proof | None:
     answer = check(with_facts(reasons), _CHEAP_EFFORT, options=_CHEAP_OPTIONS)
     if answer.status != "unsat":
         return None
-    shown = (fact for fact in answer.core if not elementary.is_internal(fact))
+    shown = (fact for fact in answer.core if not elementary.goes_without_saying(fact))
     return _proof(goal, (reasons.get(fact, Reason("an elementary fact", fact)) for fact in shown))
 
 

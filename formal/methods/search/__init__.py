@@ -116,7 +116,7 @@ class Search:
             if retries:
                 self._consider(retries.pop(0))
             elif doubts and (not active or self._proving <= self._searching):
-                self._settle(min(doubts, key=lambda doubt: (max(doubt.rank, 0.5) * doubt.seconds, doubt.rank)))
+                self._settle(min(doubts, key=lambda doubt: (max(doubt.rank, 0.2) * doubt.seconds, doubt.rank)))
             elif active:
                 self._turn(min(active, key=lambda running: running.seconds / running.proposer.share))
             else:
@@ -134,8 +134,7 @@ class Search:
                 if isinstance(proposal, Candidate):
                     running.repeats = 0 if self._consider(proposal) else running.repeats + 1
                 elif isinstance(proposal, Point) and not self._confirm(proposal, Status.FALSE, may_wait=False):
-                    # A solver's point promises more than any that only samples speak for.
-                    self._doubts += [_Doubt(proposal, Status.FALSE, 0)][: len(self._doubts) < 4 * _MAX_DOUBTS]
+                    self._favour(proposal)
                 running.is_done = proposal is running or running.repeats > _MAX_REPEATS
                 if running.is_done or self.refuted or process_time() > start + 0.002:
                     break
@@ -234,6 +233,14 @@ class Search:
         if len(alike) < _MAX_DOUBTS and point not in alike:
             rank = {Status.FALSE: 1, Status.UNDEFINED: 2, Status.HOLDS: 1}.get(status, 3) + len(alike)
             self._doubts.append(_Doubt(point, status, rank))
+
+    def _favour(self, point: Point) -> None:
+        """A solver's point promises more than any that only samples speak for, and the first is looked into at once."""
+        before = sum(doubt.rank == 0 for doubt in self._doubts)
+        if before < _MAX_DOUBTS:
+            self._doubts.append(_Doubt(point, Status.FALSE, 0, 0.5))
+            if self.prove and not self._proving:
+                self._settle(self._doubts[-1])
 
     def _settle(self, doubt: _Doubt) -> None:
         """Tries to prove what could not be computed. A point comes back with more time, if time was what it lacked."""

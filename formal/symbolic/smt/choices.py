@@ -5,7 +5,7 @@ in no such place is mostly an ε or an N, for which a single number that is smal
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from itertools import product
 
@@ -98,6 +98,7 @@ class Terms:
         universals: list[Quantified],
         auxiliary: set[Expr],
         born: set[Expr],
+        new: Callable[[str, Type], Expr],
         guess: bool,
     ) -> None:
         bound = frozenset(x for variables, _ in universals for x in variables)
@@ -105,7 +106,7 @@ class Terms:
         self.terms = [e for e in dict.fromkeys(open_subterms(*ground, *self.bodies)) if e.free.isdisjoint(bound)]
         self.variables = [e for e in self.terms if e.op == "var" and e not in auxiliary]
         self.parts = list(subterms(*roots, *self.bodies))
-        self.guess = guess
+        self.new, self.guess = new, guess
         self.given = frozenset(x for x in self.variables if x not in born)
         self.auxiliary = auxiliary  # the small and large numbers of all rounds
         self.constraints: list[tuple[str, Expr]] = []  # on those of this round, which can always be met
@@ -153,7 +154,9 @@ class Terms:
         sides = [side for e in comparisons if (side := e.args[e.args[0] is x]).free.isdisjoint(inner)]
         if places:
             lows = [e.args[0] for e in comparisons if e.op != "eq" and e.args[1] is x]
-            is_tail = len(lows) == len(comparisons) and any(low.op == "var" and low not in inner for low in lows)
+            is_tail = len(lows) == sum(e.op != "eq" for e in comparisons) and any(
+                low.op == "var" and low not in inner for low in lows
+            )
             if is_tail and x.type.kind == "int" and (self.guess or is_new):
                 found += [self._large(), self._large() + 1][: 1 if any(found) and not self.guess else 2]
             return found if any(found) or not self.guess else [*(sides or (ZERO, ONE))]
@@ -172,7 +175,7 @@ class Terms:
         known = dict.fromkeys(
             (*sides, *equated, *entries, *(e for e in centres if e in self.ground), *self.variables, ZERO, ONE)
         )
-        far = is_new and x.type.kind == "int" and not any(e.args[0] is x for e in comparisons)
+        far = is_new and x.type.kind == "int" and not any(e.op != "eq" and e.args[0] is x for e in comparisons)
         return [*[e for e in known if _fits(e, x.type)][:10], *([self._large(), self._large() + 1] if far else ())]
 
     def _of_type(self, type: Type) -> list[Expr]:
@@ -228,6 +231,6 @@ class Terms:
         return self.numbers["large"]
 
     def _auxiliary(self, role: str, name: str, type: Type) -> Expr:
-        number = self.numbers[role] = fresh(name, type)
+        number = self.numbers[role] = self.new(name, type)
         self.auxiliary.add(number)
         return number

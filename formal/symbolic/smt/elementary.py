@@ -49,8 +49,10 @@ def _genuine(e: Expr) -> Expr:
     return apply(var("is genuine", function_type(e.type.base, BOOL)), e) if _has_strays(e.type) else TRUE
 
 
-def is_internal(fact: Expr) -> bool:
-    """Whether a fact only ties Z3's sorts to our types, and so tells a reader nothing."""
+def goes_without_saying(fact: Expr) -> bool:
+    """Whether a fact only repeats the type of a variable, or ties Z3's sorts to our types."""
+    if fact.op in ("le", "lt") and fact.args[0].op == "num" and fact.args[1].op == "var":
+        return True
     return any(variable.name == "is genuine" for variable in fact.free)
 
 

@@ -4,7 +4,8 @@ Z3 alone is lost where quantifiers alternate, where a variable occurs only in ar
 instances are not linear. Each step here keeps a problem that has a model satisfiable, so `unsat` stays a proof.
 """
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, islice
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from formal.language.build import all_of, any_of, build, implies, negate
 from formal.language.definedness import definedness
 from formal.language.sizes import size
 from formal.language.substitution import canonical, rename, substitute
-from formal.language.tree import BOOL, TRUE, Expr, conjuncts, fresh
+from formal.language.tree import BOOL, TRUE, Expr, Type, conjuncts, fresh
 from formal.symbolic import unrolling
 from formal.symbolic.smt import elementary, relations
 from formal.symbolic.smt.choices import Terms, halves, says_exists
@@ -42,6 +43,7 @@ class _Source(NamedTuple):
     reason: Reason
     is_root: bool
     is_total: bool
+    is_instance: bool
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Problem:
         self._added: set[Expr] = set()
         self._sources: dict[Reason, Reason] = {}
         self._names: dict[Hashable, Expr] = {}
+        self._counts: Counter[str] = Counter()
         self._unrolled: set[Expr] = set()
         self._roots: list[Expr] = []  # the ground formulas that were given, or are instances of those
         self._born: set[Expr] = set()  # the constants for what an instance says exists
@@ -74,7 +77,7 @@ class Problem:
         """
         if e not in self._added:
             self._added.add(e)
-            source = _Source(reason, is_root, is_total)
+            source = _Source(reason, is_root, is_total, reason.rule == INSTANCE)
             self._assert(self._ground(e, True, source), source)
 
     def _assert(self, e: Expr, source: _Source, where: Expr = TRUE) -> None:
@@ -107,13 +110,25 @@ class Problem:
         literal = self._names[key] if asserted else negate(self._names[key])
         if literal not in self._added:
             self._added.add(literal)
-            bound, body = _opened(e, asserted)
+            bound, body = _opened(e, asserted, self._new if (e.op == "exists") == asserted else fresh)
             if (e.op == "exists") == asserted:
-                self._born.update(bound if source.reason.rule == INSTANCE else ())
-                self._assert(self._ground(body, True, source), source, literal)
+                self._witness(literal, bound, body, source)
             else:
                 self._universal(literal, bound, body, source)
         return literal
+
+    def _witness(self, switch: Expr, bound: tuple[Expr, ...], body: Expr, source: _Source) -> None:
+        self._born.update(bound if source.is_instance else ())
+        if source.reason.rule and not source.is_total:
+            shown = Reason(f"if so, take {', '.join(map(str, bound))} with", body)
+            self._sources[shown], source = source.reason, source._replace(reason=shown)
+        self._assert(self._ground(body, True, source), source, switch)
+
+    def _new(self, name: str, type: Type) -> Expr:
+        """A constant that a reader can tell from the others."""
+        name = name.partition("#")[0].rstrip("0123456789") or "t"
+        self._counts[name] += 1
+        return fresh(f"{name}{self._counts[name]}", type)
 
     def _universal(
         self, switch: Expr, bound: tuple[Expr, ...], body: Expr, source: _Source, premise: Expr = TRUE
@@ -143,7 +158,7 @@ class Problem:
             for fact in new:
                 self.add(
                     fact,
-                    Reason() if elementary.is_internal(fact) else Reason("an elementary fact", fact),
+                    Reason() if elementary.goes_without_saying(fact) else Reason("an elementary fact", fact),
                     _gives_a_sum(fact),
                     True,
                 )
@@ -238,7 +253,7 @@ class Problem:
         if not self.universals or len(self.ground) > _MAX_FORMULAS:
             return
         bodies = [(universal.bound, universal.body) for universal in self.universals]
-        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary, self._born, guess)
+        terms = Terms(list(self.ground), self._roots, bodies, self._auxiliary, self._born, self._new, guess)
         for universal in self.universals[:]:
             bound, body = universal.bound, universal.body
             if any(not x.type.free.isdisjoint(bound) or x.type.kind == "function" for x in bound):
@@ -279,9 +294,11 @@ def _is_typed(value: Expr, x: Expr) -> bool:
     return value.type == x.type and value.op in ("var", "apply")
 
 
-def _opened(quantifier: Expr, asserted: bool) -> tuple[tuple[Expr, ...], Expr]:
+def _opened(
+    quantifier: Expr, asserted: bool, make: Callable[[str, Type], Expr] = fresh
+) -> tuple[tuple[Expr, ...], Expr]:
     """New variables, and what the quantifier then says of them."""
-    e = rename(quantifier)
+    e = rename(quantifier, make)
     if asserted:
         return e.bound, e.body
     return e.bound, negate(all_of(definedness(e.body), e.body) if e.op == "exists" else e.body)

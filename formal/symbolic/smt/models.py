@@ -49,7 +49,7 @@ def _of_sequences(formulas: Sequence[Expr], wanted: Sequence[Expr], effort: int)
         sketch, templates = sequences.sketch(formulas, decays, *span)
         others = [x for x in variables(*formulas, *wanted) if all(x is not template.sequence for template in templates)]
         unknowns = [x for template in templates for x in template[1:]]
-        for values, sorts in islice(_small(sketch, [*others, *unknowns], effort), 1):
+        for values, sorts in islice(_small(sketch, [*others, *unknowns], 4 * effort), 1):
             functions = {template.sequence.name: template.function(values) for template in templates}
             yield Model({x.name: values[x.name] for x in others} | functions, sorts)
 

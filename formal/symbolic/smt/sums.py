@@ -1,9 +1,9 @@
 """Facts about finite sums and products that follow from their terms. They are true in the total reading."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 
-from formal.language.build import add_all, all_of, any_of, build, eq, forall, implies, ite, le, lt, negate
+from formal.language.build import all_of, any_of, build, eq, forall, implies, ite, le, lt, negate
 from formal.language.definedness import scope
 from formal.language.sizes import size
 from formal.language.substitution import instantiate, rename, substitute
@@ -73,6 +73,13 @@ def _summand(total: Expr, k: Expr) -> tuple[Expr, Expr]:
     return substitute(scope(inner), {inner.bound[0]: k}), instantiate(inner, k)
 
 
+def _linear(coefficients: Sequence[Expr], terms: Sequence[Expr]) -> Expr:
+    total = terms[0] if coefficients[0] is ONE else coefficients[0] * terms[0]
+    for c, term in zip(coefficients[1:], terms[1:], strict=True):
+        total = total + term if c is ONE else total - term if c.value == -1 else total + c * term
+    return total
+
+
 def _is_nonzero(e: Expr) -> Expr:
     return negate(eq(e, 0))
 
@@ -88,9 +95,9 @@ def combined(difference: Expr, is_equation: bool) -> tuple[Expr, ...]:
     k = fresh("k", _index_type(sums[0]))
     ranges, terms = zip(*(_summand(total, k) for _, total in parts), strict=True)
     shared = len(set(ranges)) == 1
-    terms = tuple(t if c is ONE else c * t for (c, _), t in zip(parts, terms, strict=True))
-    term = add_all(t if shared else ite(inside, t, 0) for inside, t in zip(ranges, terms, strict=True))
-    whole = add_all(total if c is ONE else c * total for c, total in parts)
+    coefficients, totals = zip(*parts, strict=True)
+    term = _linear(coefficients, [t if shared else ite(inside, t, 0) for inside, t in zip(ranges, terms, strict=True)])
+    whole = _linear(coefficients, totals)
     signs: list[Callable[[Expr], Expr]] = [_is_nonzero] if is_equation else [partial(lt, 0), lambda x: lt(x, 0)]
     return tuple(
         implies(sign(whole), build("exists", all_of(any_of(*ranges), sign(term)), bound=(k,))) for sign in signs
