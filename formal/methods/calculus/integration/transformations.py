@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from formal.language.build import all_of, build, eq, negate
+from formal.language.build import all_of, build, eq, ite, negate
 from formal.language.definedness import definedness
 from formal.language.substitution import replace, substitute
 from formal.language.tree import INF, ONE, PI, POSITIVE, ZERO, Expr, fresh, variables
@@ -199,17 +199,18 @@ def _by_parameter(f: Expr, piece: Piece) -> Expr:
     return context.attempt(partial(from_zero, p) for p in parameters)
 
 
-def _almost_everywhere(f: Expr, piece: Piece, t: Expr, context: Context) -> Expr:
+def _almost_everywhere(f: Expr, piece: Piece, t: Expr, context: Context, splits: int = 4) -> Expr:
     """The integral for all values of the parameter `t` but a few, which do not matter to an integral over it."""
-    for _ in range(4):
-        context.parameters = frozenset({t})
-        try:
-            return piecewise(f, Piece(piece.x, piece.low, piece.high, context), [by_antiderivative])
-        except Undecided as question:
-            if question.condition.op != "eq" or question.condition.args[0] is not t:
-                break
-            context = context.given(negate(question.condition))
-    raise Stuck
+    context.parameters = frozenset({t} if splits else ())
+    try:
+        return piecewise(f, Piece(piece.x, piece.low, piece.high, context), [by_antiderivative])
+    except Undecided as question:
+        case = question.condition
+    otherwise = _almost_everywhere(f, piece, t, context.given(negate(case)), splits - 1)
+    if case.op == "eq" and case.args[0] is t:
+        return otherwise
+    value = _almost_everywhere(f, piece, t, context.given(case), splits - 1)
+    return value if value is otherwise else ite(case, value, otherwise)
 
 
 # The rules that lead to no further search.
