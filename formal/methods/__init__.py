@@ -239,7 +239,7 @@ METHODS = (
     Entry("algebra.blocks:by_blocks", USUAL, 1.5, _has("above beside")),
     Entry("algebra.permutations:by_reordering", USUAL, 1, lambda goal: _is_equation(goal) and _is_turned(goal)),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, _is_equation),
-    Entry("algebra.recurrences:by_solving", USUAL, 1.5, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
+    Entry("algebra.recurrences:by_solving", USUAL, 0.6, lambda goal: "rec" in goal.statement.ops and _is_numeric(goal)),
     Entry(
         "logic.invariants:by_invariant",
         USUAL,
@@ -247,6 +247,7 @@ METHODS = (
         lambda goal: "rec" in goal.statement.ops and not goal.ops & {"scale", "matmul", "exp"},
     ),
     Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops and not _is_logical(goal)),
+    Entry("logic.induction:induction", USUAL, 0.6, lambda goal: _is_equation(goal) and {"sum", "prod"} <= goal.statement.ops),
     Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: _has("max_over min_over")(goal)),
     Entry("algebra.stein:by_stein", USUAL, 1, lambda goal: _is_equation(goal) and "expect" in goal.statement.ops),
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, _shows("is_psd is_spd")),

@@ -50,7 +50,7 @@ def plain_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
     """What to try, and how many times dearer each second spent on it counts."""
     largest = min(_LARGEST, max(2, int(300 ** (1 / len(sorts)))))
     for sizes in product(range(1, largest + 1), repeat=len(sorts)) if len(sorts) <= 8 else ():
-        yield Shape(dict(zip(sorts, sizes, strict=True))), 1.15 ** (sum(sizes) / len(sorts))
+        yield Shape(dict(zip(sorts, sizes, strict=True))), 1.2 ** (sum(sizes) / len(sorts))
 
 
 def symmetric_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
@@ -67,7 +67,8 @@ def symmetric_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
 class _Attempt:
     shape: Shape
     weight: float
-    seconds: float  # spent, and at first what it will take to begin
+    start_up: float  # the seconds that it will take to begin
+    seconds: float = 0.0
     steps: Iterator[Model | None] | None = None
 
 
@@ -104,7 +105,7 @@ class Finder:
 
     def models(self) -> Iterator[Model | None]:
         while self.attempts:
-            attempt = min(self.attempts, key=lambda it: it.seconds * it.weight)
+            attempt = min(self.attempts, key=lambda it: max(it.seconds, it.start_up) * it.weight)
             start, steps = process_time(), attempt.steps or _solved(self.theory, attempt.shape)
             attempt.steps = None
             try:

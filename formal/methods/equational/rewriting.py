@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import count
+from weakref import WeakKeyDictionary
 
 from formal.kernel.certificates.chains import Chain, Chains, sides
 from formal.kernel.evidence import Proof, Prove, Step
@@ -121,9 +121,8 @@ class _Search:
         return Chains(tuple(self.axioms), tuple(chains), self.targets[target])
 
 
-@lru_cache(maxsize=2)
-def _searches(facts: tuple[Expr, ...], targets: tuple[Expr, ...]) -> list[_Search]:
-    return []
+# They last as long as the prover of their claim.
+_SEARCHES: WeakKeyDictionary[Prove, dict[Goal, _Search]] = WeakKeyDictionary()
 
 
 def _steps(certificate: Chains, chosen: dict[Expr, bool]) -> Iterator[Step]:
@@ -145,10 +144,10 @@ def complete(goal: Goal, prove: Prove) -> Proof | None:
     targets = tuple(e for e in (goal.statement, *denied) if e.op == "eq" and sides(e))
     if not targets:
         return None
-    kept = _searches(goal.facts, targets)
-    if not kept or kept[0].steps is None:
-        kept[:] = [_Search(goal.facts, targets)]
-    search = kept[0]
+    kept = _SEARCHES.setdefault(prove, {})
+    if goal not in kept or kept[goal].steps is None:
+        kept[goal] = _Search(goal.facts, targets)
+    search = kept[goal]
     target = search.joined() if search.axioms else None
     if target is None:
         return None

@@ -89,18 +89,19 @@ def survivors(
     """The points at which no constraint is seen to fail. Each is tested as soon as its variables have values."""
     order = list(domains)
     tests = [
-        [compiled(e) for e in sorted(constraints, key=lambda e: (_has_binder(e), e.depth)) if _last(e, order) == k]
+        [(compiled(e), e) for e in sorted(constraints, key=lambda e: (_has_binder(e), e.depth)) if _last(e, order) == k]
         for k in range(-1, len(order))
     ]
     scope: Scope = {}
 
     def passes(level: int) -> bool:
-        for test in tests[level]:
+        for test, e in tests[level]:
             try:
                 if not test(scope):
                     return False
             except Undefined:
-                if must_be_defined:
+                # Bounding a quantifier may let a part be read that was not before.
+                if must_be_defined and e.ops.isdisjoint(("forall", "exists")):
                     return False
             except Unknown:
                 continue

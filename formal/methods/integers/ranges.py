@@ -142,7 +142,7 @@ def _fold(e: Expr, box: Box) -> Range:
             part = _value(build(e.op, int(first[1]), int(end), e.body, bound=e.bound))
             lows.append((_exact(part.lower(), -1) if type(part) is arb else part) or neutral)
     if e.op == "sum" and high is not None and first[0] is not None and last[1] is not None:
-        most = high * max(last[1] - first[0] + 1, 0)
+        most = max(high, low) * max(last[1] - first[0] + 1, 0)
     return fmpq(max(lows)), most
 
 

@@ -90,7 +90,7 @@ def _members(argument: Argument, x: Expr, condition: Expr) -> _Members | None:
 def _solved(argument: Argument, x: Expr, condition: Expr) -> _Members | None:
     """The same, found once for a claim: the proof, the refutation and the test of its assumptions all ask."""
     known = _SOLVED.setdefault(argument.prove, {})
-    key = canonical(folded(build("forall", condition, bound=(x,))))
+    key = canonical(build("fun", folded(condition), bound=(x,)))
     if key not in known:
         inner = Argument(Goal(TRUE), argument.prove)
         if (found := _members(inner, x, condition)) is None:
@@ -105,8 +105,7 @@ def is_listed(goal: Goal, prove: Prove) -> Proof | None:
     s, x, condition = comprehension(goal.statement) or (None, None, None)
     argument = Argument(goal, prove)
     if s and x and condition and (found := _solved(argument, x, condition)):
-        same = eq(s, written(found[0], x.type))
-        if same.free or truth(same) is False:
+        if truth(eq(s, written(found[0], x.type))) is False:
             return None
         if set(map(folded, s.args)) == set(map(folded, found[0])):
             return argument.proof("solving")

@@ -58,8 +58,12 @@ def _has_laws(problem: Problem) -> bool:
 
 
 def _is_arithmetical(problem: Problem) -> bool:
-    is_plain = not _free(problem, "array", "function", "set", "complex") and not problem.sorts
+    is_plain = all(x.type.is_real for x in problem.variables) and not problem.sorts
     return is_plain and bool(problem.assumptions) and ("floor" in problem.ops or not _free(problem, "real"))
+
+
+def _has_laws(problem: Problem) -> bool:
+    return {"forall", "apply"} <= problem.ops and not problem.sorts
 
 
 PROPOSERS = (
@@ -74,12 +78,12 @@ PROPOSERS = (
     Proposer("proposers:large", THOROUGH, 1, lambda problem: bool(problem.sizes)),
     Proposer("solutions:members", USUAL, 4, lambda problem: {"forall", "iff", "in"} <= problem.ops),
     Proposer("solutions:whole_numbers", USUAL, 1, _is_arithmetical, delay=0.05),
-    Proposer("solutions:sequences", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.02),
-    Proposer("solutions:inverse_functions", USUAL, 2, lambda problem: {"forall", "apply"} <= problem.ops, delay=0.01),
+    Proposer("solutions:sequences", USUAL, 2, _has_laws, delay=0.02),
+    Proposer("solutions:inverse_functions", USUAL, 2, _has_laws, delay=0.01),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
-    Proposer("algebras:finite", USUAL, 100, lambda problem: bool(problem.sorts)),
-    Proposer("algebras:symmetric", USUAL, 25, lambda problem: len(problem.sorts) == 1, delay=0.05),
-    Proposer("algebras:affine", USUAL, 25, lambda problem: bool(problem.sorts), delay=0.01),
+    Proposer("algebras:finite", USUAL, 300, lambda problem: bool(problem.sorts)),
+    Proposer("algebras:symmetric", USUAL, 40, lambda problem: len(problem.sorts) == 1, delay=0.05),
+    Proposer("algebras:affine", USUAL, 60, lambda problem: bool(problem.sorts), delay=0.01),
     Proposer("models:infinite", USUAL, 1, lambda problem: bool(problem.sorts)),
     Proposer(
         "solver:models", USUAL, 2, lambda problem: bool(problem.variables) and not _has_tails(problem), delay=0.02

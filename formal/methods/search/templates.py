@@ -17,9 +17,12 @@ from formal.values.literals import fraction
 
 
 def _polynomial(f: Expr, degree: int) -> tuple[list[Expr], Expr]:
+    """If the degree is negative, the highest power gives way to 1/x."""
     (x,), result = parameters(f.type), f.type.parts[-1]
-    coefficients = [fresh("c", INT if result.kind == "int" else REAL) for _ in range(degree + 1)]
+    coefficients = [fresh("c", INT if result.kind == "int" else REAL) for _ in range(abs(degree) + 1)]
     terms = [c * x**k if k > 1 else c * x if k else c for k, c in enumerate(coefficients)]
+    if degree < 0:
+        terms[-1] = ite(eq(x, 0), 0, coefficients[-1] / x)
     return coefficients, build("fun", convert(add_all(reversed(terms)), result), bound=(x,))
 
 
@@ -30,7 +33,7 @@ def polynomials(shop: Workshop) -> Proposals:
     functions = [f for f in problem.variables if len(f.type.parts) == 2 and all(part.is_real for part in f.type.parts)]
     functions = [f for f in functions if any(f in e.free for e in equations)]
     functions = [f for f in functions if f not in problem.definitions or problem.definitions[f].op == "rec"]
-    for degree in (1, 2, 3) if functions else ():
+    for degree in (1, 2, -2, 3) if functions else ():
         found = {f: _polynomial(f, degree) for f in functions}
         variables = (*problem.variables, *(c for coefficients, _ in found.values() for c in coefficients))
         assumptions = (*(eq(f, formula) for f, (_, formula) in found.items()), *problem.assumptions)
