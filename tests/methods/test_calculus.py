@@ -91,6 +91,8 @@ VALUES = {
     "integral(x in -2..2, x^2 / (1 + exp(sin(x))))": "8 / 3",
     "integral(x in 0..inf, 2^(-floor(x)))": "2",
     "integral(y in 0..1, integral(x in y..1, sin(x^2)))": "(1 - cos(1)) / 2",
+    "a: positive | integral(x in 0..inf, atan(a * x) / (x * (4 + x^2)))": "pi * log(1 + 2 * a) / 8",
+    "integral(t in 0..pi, abs(1 - exp(I * t)))": "4",
     # Finite sums and products
     "a, b: int | sum(k in a..b, 2 * k - 1)": "(if a <= b then b^2 - (a - 1)^2 else 0)",
     "n: nat; x: real | sum(k in 1..n, x^k)": "(if x = 1 then n else x * (x^n - 1) / (x - 1))",
@@ -104,7 +106,10 @@ VALUES = {
     "n: nat | prod(k in 1..n, (k - 1) / k^2)": "(if n = 0 then 1 else 0)",
     "n: nat | prod(k in 1..n, 4 * k - 2)": "factorial(2 * n) / factorial(n)",
     "n: dim | prod(k in 1..n - 1, 5 - 4 * cos(pi * k / n))": "(4^n - 1) / 3",
+    "n, m: nat | sum(k in m..n, binomial(n - m, k - m) * 2^(k - m))": "(if m <= n then 3^(n - m) else 0)",
     # Series and infinite products
+    "n: nat | sum(k in 0..inf, k * binomial(n, k))": "n * 2^(n - 1)",
+    "sum(k in 0..inf, 1 / factorial(4 * k))": "(cosh(1) + cos(1)) / 2",
     "sum(k in 1..inf, 1 / (k * (3 * k + 1)))": "3 - pi / (2 * sqrt(3)) - 3 * log(3) / 2",
     "sum(k in 0..inf, 1 / (2 * k + 1)^4)": "pi^4 / 96",
     "sum(k in -inf..inf, 1 / (k^2 + k + 1))": "2 * pi * tanh(sqrt(3) * pi / 2) / sqrt(3)",
@@ -173,6 +178,9 @@ NOT_ALWAYS_DEFINED = [
     "x: real | sum(k in 1..inf, cos(k * x) / k)",
     "a: real | sum(k in 1..inf, 1 / (k + a)^2)",
     "s: positive | sum(k in 1..inf, 1 / k^s)",
+    "integral(x in 0..inf, cos(x) / (exp(x) - 1))",
+    "integral(x in 1..inf, (x - floor(x)) / x)",
+    "limit(t -> inf, integral(x in 0..t, 1 / (x - 3)) / t)",
 ]
 
 

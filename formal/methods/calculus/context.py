@@ -277,6 +277,20 @@ class Context(Argument):
                     raise
         raise Stuck
 
+    def each(self, works: Iterable[Callable[[], T]]) -> list[T]:
+        """The results of all the works. After one is stuck, a later one may still show that there is no value."""
+        results, is_stuck = [], False
+        for work in works:
+            try:
+                results.append(work())
+            except Undecided:
+                raise
+            except Stuck:
+                is_stuck = True
+        if is_stuck:
+            raise Stuck
+        return results
+
     def cites(self, theorem: str) -> None:
         if theorem not in self.textbook:
             self.textbook.append(theorem)

@@ -15,10 +15,10 @@ from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
 from formal.methods.calculus.context import Context, NoValue, Work, by_cases
 from formal.methods.calculus.forms.angles import in_one_angle
 from formal.methods.calculus.forms.constants import vanishes
-from formal.methods.calculus.forms.elementary import exp_of
 from formal.methods.calculus.forms.gammas import gamma_normal
 from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
 from formal.methods.calculus.forms.polynomials import Ring, atoms, rank
+from formal.methods.calculus.forms.powers import exp_of
 from formal.methods.calculus.integration.pieces import Cut, Piece
 from formal.methods.calculus.limits import one_sided
 from formal.symbolic.derivative import NoDerivative, derivative

@@ -1,6 +1,7 @@
 """Limits, read off the leading term of an asymptotic series."""
 
 from fractions import Fraction
+from functools import partial
 from itertools import combinations
 
 from formal.kernel.evidence import ClosedForm, Prove
@@ -24,7 +25,7 @@ from formal.language.tree import (
     subterms,
 )
 from formal.methods.calculus.beyond import Beyond
-from formal.methods.calculus.context import Context, NoValue, Undecided, in_range, rule
+from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
 from formal.symbolic.folding import minus, plus, product, quotient
 from formal.symbolic.series import UNIT, Imprecise, Monomial, Series, Stuck, iterated_log
@@ -51,16 +52,7 @@ def limit_of(term: Expr, context: Context) -> Expr:
     """The value of a `limit` or an `escape`. Raises `NoValue` if it has none."""
     term = rename(term)
     context.require(definedness(term.args[0]))
-    found, failure = [], None
-    for approach in approaches(term):
-        try:
-            found.append(_explained(term.body, approach, context))
-        except Stuck as stuck:
-            if isinstance(stuck, Undecided):
-                raise
-            failure = stuck
-    if failure:
-        raise failure
+    found = context.each(partial(_explained, term.body, approach, context) for approach in approaches(term))
     value = found[0]
     if value is not found[-1] and (
         context.compare(*found) if value.type.is_real else not context.is_zero(minus(*found))

@@ -14,8 +14,9 @@ from flint.types._gr import gr_complex_qqbar_ctx
 from formal import values
 from formal.language.build import build, lt
 from formal.language.tree import HALF, ONE, PI, Expr
-from formal.methods.calculus.forms.elementary import exp_of, legs, summands
+from formal.methods.calculus.forms.elementary import legs
 from formal.methods.calculus.forms.polynomials import Ring, atoms, rank
+from formal.methods.calculus.forms.powers import exp_of, summands
 from formal.methods.calculus.forms.simplify import with_atoms
 from formal.symbolic.folding import power, product, product_of, total
 from formal.symbolic.series import Stuck

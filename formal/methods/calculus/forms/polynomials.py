@@ -17,7 +17,9 @@ from formal.symbolic.series import Stuck
 
 Poly = Any  # flint.fmpq_mpoly
 _HIGHEST_POWER = 200
+_HIGHEST_DEGREE = 500
 _MOST_TERMS = 20_000
+_MOST_BITS = 200_000
 
 
 def is_arithmetic(e: Expr) -> bool:
@@ -74,6 +76,12 @@ class Ring:
             return -a, b
         if e.op == "pow":
             k = int(e.args[1].data)
+            # FLINT cannot be interrupted, so what it is asked to multiply out is bounded.
+            if (
+                abs(k) * max(c.height_bits() + p.total_degree() for p in (a, b) for c in [*p.coeffs(), fmpq(1)])
+                > _MOST_BITS
+            ):
+                raise Stuck
             if min(max(len(a), len(b)) - 1, len(self.atoms)) * abs(k) > _HIGHEST_POWER:
                 raise Stuck
             return (a**k, b**k) if k >= 0 else (b**-k, a**-k)
@@ -103,6 +111,8 @@ class Ring:
 
     def factors(self, p: Poly) -> tuple[Fraction, list[tuple[Poly, int]]]:
         """The content, and the irreducible factors in a fixed order."""
+        if p.total_degree() > _HIGHEST_DEGREE and len(p) > 1:
+            raise Stuck
         content, found = p.factor()
         ordered = sorted(found, key=lambda pair: (len(pair[0]), [-d for d in pair[0].degrees()], str(pair[0])))
         return as_fraction(content), [(factor, int(k)) for factor, k in ordered]

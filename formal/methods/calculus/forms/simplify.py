@@ -11,8 +11,9 @@ from math import gcd, lcm
 
 from formal.language.build import build
 from formal.language.tree import EULER, HALF, IMAGINARY, ONE, ZERO, Expr, num, subterms
-from formal.methods.calculus.forms.elementary import Elementary, Power, Signs
+from formal.methods.calculus.forms.elementary import Elementary
 from formal.methods.calculus.forms.polynomials import Poly, Ring, atoms, is_arithmetic, rank
+from formal.methods.calculus.forms.powers import Power, Signs
 from formal.symbolic.folding import negative, power, product, product_of, quotient, total
 from formal.symbolic.series import Stuck
 

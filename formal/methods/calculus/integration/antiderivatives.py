@@ -11,7 +11,6 @@ from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import HALF, ONE, PI, POSITIVE, REAL, ZERO, Expr, fresh, num, subterms
 from formal.methods.calculus.context import Context
 from formal.methods.calculus.forms.angles import CIRCULAR, commensurate, turned
-from formal.methods.calculus.forms.elementary import summands
 from formal.methods.calculus.forms.partial_fractions import Hump, partial_fractions
 from formal.methods.calculus.forms.parts import Pair, over, times
 from formal.methods.calculus.forms.polynomials import (
@@ -24,6 +23,7 @@ from formal.methods.calculus.forms.polynomials import (
     linear,
     rank,
 )
+from formal.methods.calculus.forms.powers import summands
 from formal.methods.calculus.forms.terms import Product, Terms, natural
 from formal.symbolic.derivative import NoDerivative, derivative
 from formal.symbolic.folding import minus, negative, plus, power, product, product_of, quotient, total

@@ -5,13 +5,14 @@ give the value, or show that there is none.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from formal.language.build import all_of, build, eq
 from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import substitute, transform
 from formal.language.tree import POSITIVE, Expr, fresh
 from formal.methods.calculus.beyond import CONTINUOUS, has_moving_power
-from formal.methods.calculus.context import NoValue, Undecided
+from formal.methods.calculus.context import NoValue
 from formal.methods.calculus.integration.antiderivatives import Guesser
 from formal.methods.calculus.integration.pieces import Cut, Piece, pieces
 from formal.methods.calculus.limits import converges, one_sided
@@ -25,21 +26,14 @@ Rule = Callable[[Expr, Piece], Expr]
 
 
 def piecewise(f: Expr, whole: Piece, rules: list[Rule]) -> Expr:
-    context, parts, failure = whole.context, [], None
-    cut = list(pieces(f, whole))
-    for piece, formula in cut:
+    context, cut = whole.context, list(pieces(f, whole))
+
+    def over(piece: Piece, formula: Expr) -> Expr:
         if len(cut) > 1:
             context.step("Take the piece where", all_of(*piece.facts))
-        try:
-            parts.append(context.attempt(rules, formula, piece))
-        except Stuck as stuck:
-            # Another piece may still show that the integral diverges.
-            if isinstance(stuck, Undecided):
-                raise
-            failure = stuck
-    if failure:
-        raise failure
-    return context.simplify(total(parts))
+        return context.attempt(rules, formula, piece)
+
+    return context.simplify(total(context.each(partial(over, *pair) for pair in cut)))
 
 
 def by_plain_antiderivative(f: Expr, piece: Piece) -> Expr:

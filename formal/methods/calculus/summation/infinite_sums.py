@@ -1,7 +1,5 @@
 """Series: by their partial sums, by values of the zeta function, or as known power series; or that they diverge."""
 
-from functools import partial
-
 from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import build, eq, le, lt
@@ -134,7 +132,7 @@ def _terminating(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
         raise Stuck
     finite = build("sum", low, high, body, bound=(k,))
     context.step("The later terms are 0, which leaves", finite)
-    return context.attempt([partial(add_up, body, k, low, high, context), lambda: finite])
+    return context.attempt([add_up, lambda *_: finite], body, k, low, high, context)
 
 
 def _one_term(term: Term, k: Expr, low: Expr, context: Context) -> Expr:
