@@ -99,6 +99,8 @@ def member(e: Expr, type: Type) -> Expr:
     if e.type.kind == type.kind or type.kind == "real":
         if has(e, type.refinement) and type.refinement:
             return TRUE
+        if type.refinement in ("spd", "psd", "symmetric", "invertible") and _evidently_definite(e):
+            return TRUE
         if type.refinement in ("nat", "nonneg"):
             return _nonnegative(e)
         if type.refinement in ("dim", "positive") and evident_sign(e) == 1:
@@ -115,7 +117,7 @@ def evident_sign(e: Expr) -> int | None:
         return 1 if e.data > 0 else 0 if e.data == 0 else None
     if has(e, "positive") or e.op in ("exp", "cosh", "pi", "e", "factorial") or at_least(e, 1):
         return 1
-    if e.op == "det" and has(e.args[0], "spd"):
+    if e.op == "det" and _evidently_definite(e.args[0]):
         return 1
     if has(e, "nonneg") or e.op in ("abs", "norm", "spectral", "card", "rank", "mod", "gcd") or at_least(e, 0):
         return 0
@@ -132,6 +134,14 @@ def evident_sign(e: Expr) -> int | None:
         if left is not None and right is not None:
             return max(left, right) if e.op == "add" else left if e.op == "div" else min(left, right)
     return None
+
+
+def _evidently_definite(a: Expr) -> bool:
+    if a.op == "scale":
+        return evident_sign(a.args[0]) == 1 and _evidently_definite(a.body)
+    if a.op == "diag":
+        return a.body.op == "array" and evident_sign(a.body.body) == 1
+    return has(a, "spd") or a.op == "eye" or (a.op in ("add", "inv") and all(map(_evidently_definite, a.args)))
 
 
 def _positive(e: Expr) -> Expr:
@@ -169,7 +179,7 @@ def _is_whole_polynomial(x: Expr) -> bool:
 
 
 def _invertible(a: Expr) -> Expr:
-    return TRUE if has(a, "invertible") else ne(build("det", a), 0)
+    return TRUE if has(a, "invertible") or _evidently_definite(a) else ne(build("det", a), 0)
 
 
 def _power(x: Expr, y: Expr) -> Expr:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import add_all, array_type, between, build, entry, eq, le, lt, ne
-from formal.language.definedness import has, scope
+from formal.language.definedness import every_entry, has, scope
 from formal.language.substitution import canonical, rename
 from formal.language.tree import INT, Expr, fresh
 from formal.methods.algebra.setting import algebra_for, ask, bounded, substituted
@@ -108,6 +108,8 @@ class Closure:
         if e.op in ("transpose", "neg", "matpow") and self.invertible(e.args[0]):
             return True
         if e.op in ("matmul", "kron") and all(map(self.invertible, e.args)):
+            return True
+        if e.op == "diag" and ask(self.argument, every_entry(e.body, lambda x: ne(x, 0)), *self.where):
             return True
         if e.op == "scale" and self.invertible(e.body) and self.holds(ne(e.args[0], 0)):
             return True

@@ -29,7 +29,7 @@ from formal.symbolic.algebra.words import Words
 Carry = Callable[[Expr, Expr, Expr], Expr]
 
 
-_PRODUCTS = ("prod", "matpow", "expm", "diag")
+_PRODUCTS = ("prod", "matpow", "expm")
 
 
 def _at(e: Expr, t: Expr) -> Callable[[Expr], Expr]:

@@ -10,6 +10,7 @@ from formal.kernel.goal import Goal
 from formal.language import operations
 from formal.language.build import build, eq
 from formal.language.definedness import has, type_facts
+from formal.language.sizes import size
 from formal.language.substitution import canonical, replace, transform
 from formal.language.tree import Expr, conjuncts, subterms
 from formal.methods.argument import Argument
@@ -100,6 +101,8 @@ def _equations(goal: Goal, e: Expr, kind: type) -> Iterator[Expr]:
 def algebra_for(kind: type[Algebra], argument: Argument, e: Expr) -> Algebra:
     """A normal form in which the equations among the facts that bear on `e` are rules."""
     algebra = kind(argument.goal.facts, partial(ask, argument))
+    starts = (it.args[0] for it in subterms(e) if it.op == "prod" and it.args[0].free and it.free <= e.free)
+    algebra.landmarks = tuple(dict.fromkeys(size(start - 1) for start in starts))
     # Rules for variables come first, as they change the atoms of which the other facts speak.
     for fact in sorted(
         _equations(argument.goal, e, kind),

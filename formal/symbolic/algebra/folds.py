@@ -22,6 +22,8 @@ from formal.symbolic.algebra.sums import MOST_PEELED, Sums, offset, solved
 class Folds(Sums):
     def _of_prod(self, e: Expr) -> Form:
         e = aligned(rename(e))[0]
+        if pieces := self.at_landmark(e):
+            return product(map(self.normal, pieces))
         low, high, first, last = self.bounds(e)
         ends = product(self.normal(instantiate(e, k)) for k in (*first, *last))
         if (low, high) == (ONE, ZERO):

@@ -261,12 +261,7 @@ class Scalars(Field):
         if is_integral(a - b):
             return b + (a - b) * self.is_positive(a - b if e.op == "max" else b - a)
         gap = self.absolute(a - b)
-        if gap in (a - b, b - a):
-            return (a + b + (gap if e.op == "max" else -gap)) * _HALF
-        # One atom, not (a + b + |a - b|) / 2, so that it stays whole under exp.
-        first, second = sorted((self.tidy(arg) for arg in e.args), key=str)
-        largest = self.named(build("max", first, second))
-        return largest if e.op == "max" else a + b - largest
+        return (a + b + (gap if e.op == "max" else -gap)) * _HALF
 
     _of_min = _of_max
 
@@ -312,8 +307,11 @@ class Scalars(Field):
         return unroll(rebuild(call, (call.args[0], k))) if k.value in (0, 1) and member(k, domain) is TRUE else None
 
     def _of_mod(self, e: Expr) -> Form:
-        a, b = (self.normal(arg).constant for arg in e.args)
-        return Form.of(a % max(b, -b)) if a is not None and b else self.opaque(e)
+        whole, b = self.normal(e.args[0]), self.normal(e.args[1]).constant
+        if not b or not is_integral(whole):
+            return self.opaque(e)
+        rest = Form({m: c % max(b, -b) for m, c in whole if c % b})
+        return rest if rest.constant is not None else self.opaque(build("mod", spell(rest), b))
 
     # Complex numbers
 

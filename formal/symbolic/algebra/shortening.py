@@ -120,7 +120,7 @@ def number(algebra: Algebra, form: Form) -> Expr:
     return min(options, key=length)
 
 
-def matrix(words: Words, a: Matrix) -> Expr:
+def matrix(words: Words, a: Matrix, scaled: bool = False) -> Expr:
     """A combination of words, with common numbers and common first or last letters taken out."""
     if len(a.terms) < 2:
         return signed_sum([(c, spell_word(word, a.sizes[0])) for word, c in a], words) if a.terms else a.spelt()
@@ -128,9 +128,9 @@ def matrix(words: Words, a: Matrix) -> Expr:
     everything = Form({monomial: 1 for _, c in a for monomial, _ in c})
     magnitudes = {max(k, -k) for _, c in a for _, k in c}
     shared = Form({tuple(content(everything).items()): magnitudes.pop() if len(magnitudes) == 1 else 1})
-    if shared != ONE_FORM:
+    if shared != ONE_FORM and not scaled:
         with suppress(Stuck):
-            return signed_sum([(shared, matrix(words, a.scaled(words.inverse(shared))))], words)
+            return signed_sum([(shared, matrix(words, words.lowest(a.scaled(words.inverse(shared))), True))], words)
     for end, rest in ((0, slice(1, None)), (-1, slice(None, -1))):
         ((letter, count),) = Counter(word[end] for word, _ in a if word).most_common(1)
         inner = (letter.expr.columns, a.sizes[1]) if end == 0 else (a.sizes[0], letter.expr.rows)
@@ -170,6 +170,7 @@ def with_short_arguments(algebra: Algebra, e: Expr) -> Expr:
 
 def shortened(words: Words, value: Form | Matrix) -> Expr:
     """A short expression whose normal form is `value`."""
+    value = words.lowest(value) if isinstance(value, Matrix) else value
     plain = value.spelt() if isinstance(value, Matrix) else spell(value)
     if len(value.terms) > _LONGEST:
         return plain

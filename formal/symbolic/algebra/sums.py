@@ -13,11 +13,12 @@ from itertools import product as choices
 from math import comb, factorial, prod
 from typing import Any, NamedTuple
 
-from formal.language.build import between, build, le, negate
+from formal.language.build import between, build, le, negate, rebuild
 from formal.language.definedness import definedness
 from formal.language.sizes import polynomial, size
 from formal.language.substitution import canonical, instantiate, substitute
 from formal.language.tree import INT, ONE, TRUE, ZERO, Expr, fresh, subterms, var
+from formal.symbolic.algebra.field import is_integral
 from formal.symbolic.algebra.forms import (
     INDICATORS,
     ONE_FORM,
@@ -83,6 +84,8 @@ def _power_sum(k: int, n: Form) -> Form:
 
 
 class Sums(Scalars):
+    landmarks: tuple[Expr, ...] = ()  # the places just before those where products of the goal start
+
     def _is_partial(self, monomial: Monomial) -> bool:
         """Whether a monomial is more than an arbitrary number where it is undefined: one may cancel against it."""
         roots = any((k < 0 or k.denominator > 1) and self.evident(atom) != 1 for atom, k in monomial)
@@ -113,7 +116,36 @@ class Sums(Scalars):
         with self.within(between(low, i, high), guarded=not self.ordered(low, high)):
             return i, self.normal(instantiate(e, i))
 
+    def at_landmark(self, e: Expr) -> tuple[Expr, Expr] | None:
+        """A sum or product in two pieces, if another starts inside its range, as one over a later chunk does."""
+        low, high = self.tidy(e.args[0]), self.tidy(e.args[1])
+        for cut in self.landmarks:
+            apart = size(cut - low).free and size(high - cut).free
+            if apart and self.ordered(low, cut + 1) and self.ordered(cut, high):
+                return rebuild(e, (low, cut, e.body)), rebuild(e, (size(cut + 1), high, e.body))
+        return None
+
+    def _by_residues(self, e: Expr) -> Form | None:
+        """A sum over whole periods of a body that tells indices apart by their remainder, one period at a time."""
+        tests = (
+            it.body if it.op == "mod" else it.body.body if it.body.op == "div" else ONE
+            for it in subterms(e.body)
+            if it.op in ("mod", "floor", "ceil")
+        )
+        period = max((int(it.data) for it in tests if it.op == "num" and it.type.kind == "int"), default=1)
+        low, count = self.tidy(e.args[0]), self.normal(e.args[1] - e.args[0] + 1) * Fraction(1, max(period, 1))
+        if not 1 < period <= 8 or not count.atoms or not is_integral(count):
+            return None
+        k, periods = fresh("k", INT), size(spell(count))
+        with self.within(between(1, k, periods), guarded=not self.ordered(ONE, periods)):
+            body = total(self.normal(instantiate(e, size(low + period * (k - 1) + rest))) for rest in range(period))
+        return self.summed(body, k, ONE, periods)
+
     def _of_sum(self, e: Expr) -> Form:
+        if "prod" in e.ops and (pieces := self.at_landmark(e)):
+            return total(map(self.normal, pieces))
+        if not e.ops.isdisjoint(("mod", "floor", "ceil")) and (whole := self._by_residues(e)) is not None:
+            return whole
         low, high, first, last = self.bounds(e)
         ends = total(self.normal(instantiate(e, k)) for k in (*first, *last))
         if (low, high) == (ONE, ZERO):
@@ -218,6 +250,7 @@ class Sums(Scalars):
     def _origin(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> tuple[int, Expr]:
         """(s, u) such that putting u + s * j for i gives the one monomial that stands for all shifts of this one."""
         found: dict[tuple[int, Expr], None] = {}
+        plain: set[tuple[int, Expr]] = set()  # those that read some family or vector at the index itself
         for atom, _ in monomial:
             for node in subterms(atom.expr):
                 places = (
@@ -231,6 +264,7 @@ class Sums(Scalars):
                     it for it in places if it.type.kind == "int" and i in it.free and it.free <= atom.expr.free
                 ):
                     found.update(dict.fromkeys(filter(None, [solved(place, i)])))
+                    plain.update(filter(None, [None if node.bound else solved(place, i)]))
                     if node.op == "prod" or (node.bound and atom.kind == "exp"):
                         # A running sum may have given up its last term, which hides a shift by one.
                         found.update(dict.fromkeys(filter(None, [solved(place + 1, i), solved(place - 1, i)])))
@@ -244,7 +278,17 @@ class Sums(Scalars):
             try:
                 with self.within(substitute(region, {i: size(root + sign * mark)}), guarded=True):
                     form = self.moved(monomial, {i: size(root + sign * mark)})
-                ranked.append(((len(form), sum(len(m) for m, _ in form), sorted(rank(m) for m, _ in form)), position))
+                ranked.append(
+                    (
+                        (
+                            len(form),
+                            sum(len(m) for m, _ in form),
+                            (sign, root) not in plain,
+                            sorted(rank(m) for m, _ in form),
+                        ),
+                        position,
+                    )
+                )
             except Stuck:
                 continue
         return list(found)[min(ranked)[1]] if ranked else (1, ZERO)
