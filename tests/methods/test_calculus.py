@@ -158,6 +158,8 @@ NOT_ALWAYS_DEFINED = [
     "f: real -> real; x: real | diff(x * f(x), x)",
     "f: (real, real) -> real; x, y: real | defined(diff(f(x, y), x)) | diff(f(x, x), x)",
     "f: real -> real; x: real | diff(integral(t in 0..x, f(t)), x)",
+    "x: real | diff(diff((x - sg(x)) * abs(x - sg(x)), x), x)",
+    "x, y: real | diff(diff(x * abs(y - sg(y)), x), y)",
     "q: real | abs(q) <= 1 | limit(n: nat -> inf, q^n)",
     "f: real -> real | limit(x -> 0, f(x))",
     "limit(x -> 0, x / sin(1 / x) * sin(1 / x))",

@@ -6,7 +6,7 @@ from formal.kernel.evidence import ClosedForm, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, rebuild
 from formal.language.definedness import definedness
-from formal.language.substitution import instantiate, rename, substitute, transform
+from formal.language.substitution import instantiate, rename, substitute
 from formal.language.tree import ONE, PI, TRUE, ZERO, Expr, num
 from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
@@ -72,25 +72,20 @@ def _at(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
         context.require(smooth)
     elif not context.decide(smooth):
         return _by_quotient(body, t, point, order, context)
-    value = context.tidiest(slope)
+    # What the facts say of a term under `sg` is true only at the point, and a derivative further out looks around it.
+    value = slope if "sg" in slope.ops else context.tidiest(slope)
     context.step("By the rules of differentiation", eq(term, value))
     return value
 
 
 def _by_quotient(body: Expr, t: Expr, point: Expr, order: int, context: Context) -> Expr:
-    if t.type.kind != "real" or not body.type.is_real:
+    if t.type.kind != "real" or not body.type.is_real or "sg" in body.ops:
         raise Stuck
-    body = _held(body, t, point)
     at_point = substitute(body, {t: point}) if order == 1 else _at(body, t, point, order - 1, context)
     nearby = body if order == 1 else build("diff", t, order - 1, body, bound=(t,))
     limit = build("limit", point, (nearby - at_point) / (t - point), data=0, bound=(t,))
     context.step("The rules do not apply at this point, so take the limit of the difference quotient", limit)
     return limit_of(limit, context)
-
-
-def _held(body: Expr, t: Expr, point: Expr) -> Expr:
-    """`body` with each `sg` fixed at its value at the point."""
-    return transform(body, lambda e: substitute(e, {t: point}) if e.op == "sg" else e) if "sg" in body.ops else body
 
 
 def _under_the_integral(e: Expr, x: Expr, context: Context) -> Derivative:

@@ -19,7 +19,7 @@ from formal.methods.calculus.integration.pieces import Piece, pieces
 from formal.methods.calculus.integration.transformations import DIRECT, INDIRECT, by_symmetry, cautious
 from formal.methods.calculus.limits import converges
 from formal.methods.calculus.summation.infinite_sums import sum_to_infinity
-from formal.methods.calculus.summation.sums import add_up
+from formal.methods.calculus.summation.sums import MOST_TERMS_WRITTEN, add_up
 from formal.symbolic.folding import negative, plus, product, total
 from formal.symbolic.series import Stuck
 
@@ -95,7 +95,7 @@ def _by_cells(f: Expr, whole: Piece) -> Expr:
     context, x, j, t = whole.context, whole.x, fresh("j", INT), fresh("t")
     steps = [(e.args[0], ONE) for e in subterms(f) if e.op in ("floor", "ceil") and x in e.free]
     kinks = [(e.args[0].args[0], PI) for e in subterms(f) if e.op == "abs" and e.args[0].op in ("sin", "cos")]
-    if not (steps or kinks) or whole.low.op == "inf" or not (whole.high is INF or whole.high.free):
+    if not (steps or kinks) or whole.low.op == "inf":
         raise Stuck
     argument, period = (steps or kinks)[0]
     slope = linear(argument, x)[0]
@@ -103,7 +103,8 @@ def _by_cells(f: Expr, whole: Piece) -> Expr:
         raise Stuck
     period = context.simplify(period / slope)
     count = INF if whole.high is INF else context.simplify((whole.high - whole.low) / period)
-    if not (converges(f, whole.ends[1], context) if count is INF else count.type.kind == "int"):
+    is_long = count.type.kind == "int" and (count.value is None or count.value > MOST_TERMS_WRITTEN)
+    if not (converges(f, whole.ends[1], context) if count is INF else is_long):
         raise Stuck
     cell = context.given(*in_range(ZERO, j, count if count is INF else count - 1)).firm()
     g = substitute(f, {x: whole.low + period * j + t})
