@@ -34,7 +34,7 @@ from formal.symbolic.algebra.forms import (
     total,
 )
 from formal.symbolic.algebra.scalars import Scalars
-from formal.symbolic.algebra.spelling import spell_term
+from formal.symbolic.algebra.spelling import spell, spell_term
 
 MOST_TERMS = 200
 MOST_PEELED = 4
