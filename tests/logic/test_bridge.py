@@ -62,7 +62,8 @@ def test_facts_hold_at_every_point_defined_or_not(seed):
         "let A, B: set(nat)\n assume 3 in A, A subset B\n show 4 in B",
         "data V = none | some(value: real)\n let f: V -> V\n let v: V\n assume f(v) != v\n show f(f(v)) = v",
         "sort S\n let f: (S, S) -> S\n assume forall a: S. f(a, a) = a\n show forall a, b: S. f(a, b) = f(b, a)",
-        "let n: nat\n let a: nat -> positive\n def s(k: nat): real = if k = 0 then 0 else s(k - 1) + a(k)\n show s(n) != 7",
+        "let n: nat\n let a: nat -> positive\n def s(k: nat): real = if k = 0 then 0 else s(k - 1) + a(k)"
+        "\n show s(n) != 7",
     ],
 )
 def test_models_are_counterexamples(body):
