@@ -191,6 +191,13 @@ def _has_unknown_field(goal: Goal) -> bool:
     return ("array" in domains and (differentiates or "forall" in goal.ops)) or ("real" in domains and is_chord)
 
 
+def _is_ordered(goal: Goal) -> bool:
+    """Whether the statement is an inequality, or an equation that may follow from something being least."""
+    if goal.statement.op != "eq":
+        return goal.statement.op in ("lt", "le", "not") and not _is_unevaluated(goal)
+    return _follows_from_order(goal) or (goal.statement.body.value == 0 and "forall" in goal.ops)
+
+
 def _folds_sets(goal: Goal) -> bool:
     ops = goal.statement.ops
     return "sum_subsets" in ops or (not ops.isdisjoint(("sum_in", "prod_in")) and "set" in ops)
@@ -222,6 +229,8 @@ METHODS = (
     Entry("convexity.formulas:integrable", CHEAP, 0.5, _defines("space_integral integral")),
     Entry("algebra.subsets:by_rewriting", USUAL, 1.5, _folds_sets),
     Entry("convexity.instances:at_the_points", USUAL, 1.5, _has_unknown_field),
+    Entry("algebra.means:by_logarithms", USUAL, 1, lambda goal: {"exp", "matmul"} <= goal.ops and _is_ordered(goal)),
+    Entry("algebra.means:by_scatter", USUAL, 1.5, lambda goal: _has("inv norm")(goal) and _is_ordered(goal)),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("logic.subsets:written_out", USUAL, 1, lambda goal: "set" in goal.statement.ops and _has(_OVER_SETS)(goal)),

@@ -11,6 +11,8 @@ Path = tuple[int, ...]
 
 class Term:
     __slots__ = ("args", "checked", "head", "index", "link", "reason", "size", "sort", "variables")
+    size: int
+    variables: int  # a bit for each
 
     def __init__(self, head: int, args: tuple[Term, ...], sort: int, index: int = -1) -> None:
         self.head, self.args, self.sort, self.index = head, args, sort, index
@@ -18,7 +20,7 @@ class Term:
         for arg in args:
             size += arg.size
             variables |= arg.variables
-        self.size, self.variables = size, variables  # a bit for each variable
+        self.size, self.variables = size, variables
         self.link: Term | None = None
         self.reason: Any = None  # of the link: a rule at the top, or None if the arguments were rewritten
         self.checked = -1  # how many rules there were when it was last found irreducible

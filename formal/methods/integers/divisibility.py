@@ -7,23 +7,28 @@ from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, ato
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, any_of, build, eq, le, lt, multiply_all, rebuild
-from formal.language.definedness import evident_sign
+from formal.language.definedness import definedness, evident_sign
 from formal.language.substitution import substitute
-from formal.language.tree import INT, Expr, fresh, num
+from formal.language.tree import INT, NAT, Expr, fresh, num
 from formal.methods.argument import Argument
 from formal.methods.integers.constraints import division
 from formal.methods.integers.ideals import rational_values
 from formal.methods.integers.polynomials import spelt
 
 
+def _is_integer(e: Expr) -> bool:
+    is_power = e.op == "pow" and evident_sign(e.args[1]) is not None
+    return e.type.kind == "int" or ((is_power or e.op in ("add", "sub", "mul")) and all(map(_is_integer, e.args)))
+
+
 def _split(e: Expr) -> Expr:
     """With b^(2u + 1) as (b^u)^2 · b, where u is not negative, so that powers become polynomials in few atoms."""
-    if e.op == "integer" or e.op != "pow" or e.args[1].op == "num" or any(arg.type.kind != "int" for arg in e.args):
+    if e.op != "pow" or e.args[1].op == "num" or not all(map(_is_integer, e.args)):
         return rebuild(e, map(_split, e.args)) if operands(e) else e
     exponent = _split(e.args[1])
     ring = Ring(sorted(atoms_of(exponent), key=str))
     p, below = ring.fraction(exponent)
-    is_natural = all(evident_sign(atom) is not None and atom.type.kind == "int" for atom in ring.atoms)
+    is_natural = all(evident_sign(atom) is not None and _is_integer(atom) for atom in ring.atoms)
     if not (is_natural and below.is_one() and all(c.q == 1 and 0 < c <= 30 for c in p.coeffs())):
         return e
     powers = ((spelt(ring, ring.context.from_dict({m: 1})), int(c)) for m, c in p.terms())
@@ -68,7 +73,7 @@ def by_quotient(goal: Goal, prove: Prove) -> Proof | None:
         fractions = list(map(ring.fraction, terms))
         if not all(below.is_one() and _is_whole(p) for p, below in fractions):
             return None
-        if not all(atom.type.kind == "int" for atom in ring.atoms):
+        if not all(map(_is_integer, ring.atoms)):
             return None
         polynomials = [p for p, _ in fractions]
         for a, d in _eliminated(polynomials[2:], polynomials[:2], range(len(ring.atoms))):
@@ -77,6 +82,29 @@ def by_quotient(goal: Goal, prove: Prove) -> Proof | None:
                     argument.step("for some whole number", eq(value, divisor * q))
                 argument.step("expanding gives a whole quotient", eq(wanted[0], wanted[1] * spelt(ring, a / d)))
                 return argument.proof("divisibility") if _is_reduced(goal.statement, argument) else None
+    return None
+
+
+def by_induction(goal: Goal, prove: Prove) -> Proof | None:
+    """For a divisor that grows with n: the quotient at n + 1 is a polynomial in the one at n."""
+    wanted = _congruence(goal.statement)
+    if wanted is None or len(wanted[1].free) != 1 or (n := next(iter(wanted[1].free))).type.kind != "int":
+        return None
+    argument, k = Argument(goal, prove), fresh(n.name, NAT)
+    start = next((c for c in (3, 2, 1, 0) if argument.holds(le(c, n))), None)
+    if start is None:
+        return None
+    first, here, then = (substitute(goal.statement, {n: value}) for value in (num(start), k, k + 1))
+    step = Goal(then).assuming(le(start, k), here)
+    proof = by_quotient(step.assuming(definedness(then)), prove)
+    argument.step(f"by induction on {n}, from", first)
+    defined = proof and prove(step.showing(definedness(then)))
+    if proof and defined and argument.uses(prove(Goal(first))):
+        argument.conditions[defined] = None
+        argument.step("suppose", here)
+        argument.include(proof)
+        argument.step("so", then)
+        return argument.proof("induction")
     return None
 
 

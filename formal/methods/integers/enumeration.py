@@ -44,12 +44,16 @@ class Unbounded(Exception):
     pass
 
 
+def _turned(ends: Range, side: int) -> Range:
+    return ends if side == 1 else (ends[1], ends[0])
+
+
 def _shaved(x: Expr, side: int, constraints: list[Expr], box: dict[Expr, Range]) -> Range:
     """The range of `x`, less a piece at its top (`side` 1) or bottom (-1) on which some constraint is false."""
-    near, far = box[x][::side]
+    near, far = _turned(box[x], side)
 
     def is_false_past(end: int) -> bool:
-        piece = {**box, x: (fmpq(side * (end + 1)), far)[::side]}
+        piece = {**box, x: _turned((fmpq(side * (end + 1)), far), side)}
         return any(verdict(e, piece) is False for e in constraints)
 
     kept = side * int(near) - 1 if near is not None else -(2**40)
@@ -60,7 +64,7 @@ def _shaved(x: Expr, side: int, constraints: list[Expr], box: dict[Expr, Range])
     while cut - kept > 1 + abs(cut) // 16 * (near is not None and cut - side * near > 200):
         middle = min(max(kept, -step) + step, (kept + cut) // 2) if cut > 0 else (kept + cut) // 2
         kept, cut, step = (kept, middle, step) if is_false_past(middle) else (middle, cut, 3 * step)
-    return (near, fmpq(side * cut))[::side]
+    return _turned((near, fmpq(side * cut)), side)
 
 
 def _width(ends: Range) -> int | None:
@@ -114,8 +118,8 @@ def _by_divisors(p: Polynomial, place: int) -> set[int] | None:
     for part in parts.values():
         common = common.gcd(part)
     # It is primitive, so by Gauss's lemma what it leaves of each part is whole.
-    common = fmpq_poly(common.numer()) / common.numer().content() if common.degree() > 0 else None
-    bound = common and polynomials.common_bound(common, rest)
+    common = fmpq_poly(common.numer()) / common.numer().content()
+    bound = polynomials.common_bound(common, rest) if common.degree() > 0 else None
     divisors = bound and polynomials.divisors(bound)
     return {root for d in divisors for root in polynomials.integer_roots(common - d)} if divisors else None
 
@@ -250,12 +254,13 @@ class Enumeration:
     def _guessed(self, constraints: list[Expr], box: dict[Expr, Range]) -> dict[Expr, Range]:
         """Bounds that intervals miss because terms cancel."""
         largest = max((abs(int(e.data)) for e in subterms(*constraints) if e.op == "num"), default=0)
-        for x, ends in box.items():
+        for x in box:
             for side in (1, -1):
                 for guess in (*self.guesses, *[3 * largest] * (_GUESSES[-1] < 3 * largest < _MAX_VALUES)):
                     beyond = le(guess, x) if side == 1 else le(x, -guess)
-                    if box[x][::side][1] is None and self.is_impossible([*constraints, beyond]):
-                        ends = box[x] = (ends[::side][0], fmpq(side * guess))[::side]
+                    near, far = _turned(box[x], side)
+                    if far is None and self.is_impossible([*constraints, beyond]):
+                        box[x] = _turned((near, fmpq(side * guess)), side)
         return box
 
 

@@ -38,7 +38,7 @@ def is_ground(e: Expr) -> bool:
 
 def _key(call: Expr) -> tuple[Fraction, ...]:
     numbers = [arg.data for arg in call.args[1:]]
-    return sum(numbers), *numbers
+    return sum(numbers, Fraction()), *numbers
 
 
 class Law(NamedTuple):
@@ -128,7 +128,7 @@ class Unrolling:
             inner = set(calls(*(arg for call in calls(law.equation) for arg in call.args)))
             self.ways += [_Way(law, call) for call in calls(law.equation) if call not in inner]
         self.ways = [way for way in self.ways if not way.is_below_another()]
-        self.least = min(map(_key, mentioned), default=(0, 0))
+        self.least = min(map(_key, mentioned), default=())
 
     def value(self, e: Expr) -> Expr:
         """Equal to `e` wherever that is defined. Raises `TooLarge`."""

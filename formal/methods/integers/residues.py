@@ -162,7 +162,8 @@ def _instances(fact: Expr) -> Iterator[Expr]:
 def _refutation(constraints: list[Expr], most: int) -> dict[Expr, _Cycle] | None:
     """Takes in the constraints that repeat, while there are few points to try, and finds that none meets them."""
     cycles: dict[Expr, _Cycle] = {}
-    kept, repeats = [], False
+    kept: list[Expr] = []
+    repeats = False
     for e in constraints:
         own = {x: cycle for x in variables(e) if (cycle := _cycle(e, x))}
         wider = cycles | {x: cycle.joined(cycles.get(x, cycle)) for x, cycle in own.items()}

@@ -155,22 +155,28 @@ def _radicand(x: Value) -> Value:
     return x
 
 
+class _Fractional(Exception):
+    """A part of a whole number need not be whole."""
+
+
 def _residue(e: Expr, compile: Compiler) -> Callable[[Scope, int], int]:
-    """An integer term modulo m, without ever writing out a power that is in it."""
+    """A term modulo m, without ever writing out a power that is in it."""
     e = unwrapped(e)
-    if "pow" in e.ops and e.type.kind == "int" and e.op in ("add", "sub", "mul"):
+    if e.op == "integer":
+        return _residue(e.body, compile)
+    if "pow" in e.ops and e.op in ("add", "sub", "mul"):
         left, right, combine = _residue(e.args[0], compile), _residue(e.args[1], compile), SCALAR[e.op]
         return lambda scope, m: int(combine(left(scope, m), right(scope, m))) % m
-    plain, inner = compile(e), unwrapped(e.body) if e.op == "integer" else e
-    if inner.op != "pow" or any(arg.type.kind != "int" for arg in inner.args):
-        return lambda scope, m: whole(plain(scope)) % m
-    base, exponent = _residue(inner.args[0], compile), compile(inner.args[1])
+    base, code = (_residue(e.args[0], compile), compile(e.args[1])) if e.op == "pow" else (None, compile(e))
 
-    def of_power(scope: Scope, m: int) -> int:
-        k = whole(exponent(scope))
-        return whole(plain(scope)) % m if k < 0 else pow(base(scope, m), k, m)
+    def residue(scope: Scope, m: int) -> int:
+        k = code(scope)
+        if type(k) is not int or (base and k < 0):
+            raise _Fractional
+        spend(k.bit_length() * (m.bit_length() // 64 + 1) ** 2 // 64)  # nothing can interrupt `pow`
+        return pow(base(scope, m), k, m) if base else k % m
 
-    return of_power
+    return residue
 
 
 @rule("mod divides")
@@ -182,9 +188,11 @@ def _remainder(e: Expr, compile: Compiler) -> Code:
     residue = _residue(value, compile)
 
     def reduced(scope: Scope, m: Value) -> Value:
-        if not whole(m):
-            return plain(scope)
-        return residue(scope, abs(whole(m))) if e.op == "mod" else not residue(scope, abs(whole(m)))
+        try:
+            rest = residue(scope, abs(whole(m))) if whole(m) else None
+        except _Fractional:
+            rest = None
+        return plain(scope) if rest is None else rest if e.op == "mod" else not rest
 
     return compile.call(e, reduced, lambda scope: scope, divisor)
 
