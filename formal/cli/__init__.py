@@ -1,7 +1,11 @@
 """The commands. Each is the object `command` in the module of its name, imported only when it is called."""
 
+import errno
+import io
+import os
 import sys
 from importlib import import_module
+from typing import Any, NoReturn
 
 import click
 
@@ -24,6 +28,14 @@ COMMANDS = (
     "probe",
 )
 
+CLOSED_PIPE = 141  # as a shell reports SIGPIPE; the 1 that click and rich exit with would mean that something is false
+
+
+def _abandon_output(status: int) -> NoReturn:
+    """Exits without trying to flush standard output again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -31,6 +43,11 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"formal.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def main(self, *args: Any, **options: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no β, nor a user's own letters
+        return super().main(*args, **options)
 
     def invoke(self, ctx: click.Context) -> None:
         try:
@@ -40,6 +57,13 @@ class Commands(click.Group):
             sys.exit(2)
         except KeyboardInterrupt:
             sys.exit(130)
+        except (OSError, SystemExit) as error:
+            if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+                _abandon_output(CLOSED_PIPE)
+            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+                click.echo("error: the disk is full\n  Free some space, or send the output elsewhere.", err=True)
+                _abandon_output(2)
+            raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

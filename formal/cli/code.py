@@ -19,12 +19,15 @@ def command(formula: str, output: Path | None, as_json: bool) -> None:
       formal code examples/compare/layers.claims:attention -o attention.py
     """
     from formal.conformance.code import to_numpy
-    from formal.runtime.files import write_text
+    from formal.runtime.files import keep_inputs, observing, write_text
 
-    source = to_numpy(formula)
+    inputs: list[Path] = []
+    with observing(inputs.append):
+        source = to_numpy(formula)
+    keep_inputs([output], inputs)
     if output:
         write_text(output, source)
     if as_json:
         print_json({"code": source})
     elif not output:
-        click.echo(source, nl=False)
+        click.echo(source.encode(), nl=False)  # Python reads its source as UTF-8, whatever the pipe's encoding

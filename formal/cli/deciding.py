@@ -52,8 +52,6 @@ class Screen:
         self.started = self._drawn = time.monotonic()
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._is_showing = False
-        if reconfigure := getattr(sys.stdout, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
 
     def progress(self, done: int, total: int, running: list[str]) -> None:
         now = time.monotonic()

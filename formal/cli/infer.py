@@ -128,9 +128,8 @@ def _stream(path: Path, jobs: int, cluster: str | None, as_json: bool, options: 
 
     from formal.fields.inference import interpreter
     from formal.fields.streaming import ChunkReader, stream
-    from formal.render.fields import one_line, tolerate_encoding
+    from formal.render.fields import one_line
 
-    tolerate_encoding()
     statuses: Counter[str] = Counter()
     errors = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
     quiet = not errors.is_terminal or sys.stdout.isatty()  # results that scroll by are their own progress

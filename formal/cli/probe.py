@@ -8,8 +8,9 @@ from pathlib import Path
 import click
 
 from formal.cli.output import json_option, print_json
-from formal.cli.rank import FILE, keep_inputs
+from formal.cli.rank import FILE
 from formal.runtime.errors import InputError
+from formal.runtime.files import keep_inputs
 
 LOW_MASS = 0.1
 LOG_SECONDS = 10

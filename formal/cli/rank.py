@@ -7,15 +7,9 @@ import click
 
 from formal.cli.output import json_option, print_json
 from formal.runtime.errors import InputError, Place
+from formal.runtime.files import keep_inputs, write_text
 
 FILE = click.Path(path_type=Path)
-
-
-def keep_inputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Refuses to write a result over a file that it is made from."""
-    for output in filter(None, outputs):
-        if output.exists() and any(path.exists() and output.samefile(path) for path in filter(None, inputs)):
-            raise InputError("the output would replace an input", "Choose another name.", Place(str(output)))
 
 
 def _thresholds(_context: click.Context, _option: click.Parameter, text: str | None) -> list[float]:
@@ -59,7 +53,6 @@ def command(file: Path, output: Path | None, plot: Path | None, as_json: bool, *
 
     from formal.render.ranking import print_ranking
     from formal.render.ranking_plot import check_plot, save_plot
-    from formal.runtime.files import write_text
     from formal.runtime.tables import write_table
     from formal.similarity.ranking import rank
 

@@ -12,6 +12,7 @@ from formal.fields.model import Fitted
 from formal.fields.training import Epoch, Settings, prepare, train
 from formal.runtime.errors import InputError, Place
 from formal.runtime.extras import extra
+from formal.runtime.files import keep_inputs
 
 
 def examples_of(data: str | Path | Examples, task: str | None = None, target: str | None = None) -> Examples:
@@ -51,5 +52,4 @@ def fit(
 def _check_output(output: Path, inputs: list[str | Path]) -> None:
     if output.is_dir() or not output.resolve().parent.is_dir():
         raise InputError("cannot write the model there", "Name a file in a folder that exists.", Place(str(output)))
-    if output.resolve() in [Path(path).resolve() for path in inputs]:
-        raise InputError("the model would replace an input file", "Choose another name.", Place(str(output)))
+    keep_inputs([output], inputs)

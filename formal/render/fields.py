@@ -1,6 +1,5 @@
 """Interpretations, decisions and evaluations of field models, for the terminal."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from math import exp, floor, isfinite, log
 from typing import TYPE_CHECKING
@@ -63,14 +62,7 @@ def _table(console: Console, header: Sequence[str], rows: Iterable[Sequence[str]
     console.print(table)
 
 
-def tolerate_encoding() -> None:
-    """A pipe on Windows may have no β, nor the letters of a user's words."""
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):
-        reconfigure(errors="backslashreplace")
-
-
 def _console() -> Console:
-    tolerate_encoding()
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=False)
     if not console.is_terminal:
         console.width = 160

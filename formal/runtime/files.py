@@ -1,7 +1,7 @@
 """Reading users' text, and writing files so that a failure loses nothing."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,6 +42,14 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         if path.stat().st_size > limit:
             raise InputError(f"the file is larger than {limit // 2**20} MiB", "Split it.", Place(str(path)))
         return path.read_text(encoding="utf-8-sig")
+
+
+def keep_inputs(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
+    """Refuses to write a result over a file that it is made from, under any of its names."""
+    existing = [path for path in inputs if path and os.path.exists(path)]
+    for output in outputs:
+        if output and os.path.exists(output) and any(os.path.samefile(output, path) for path in existing):
+            raise InputError("the output would replace an input", "Choose another name.", Place(str(output)))
 
 
 @contextmanager
