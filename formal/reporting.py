@@ -40,7 +40,8 @@ def report(
     claims = with_cited(api.claims_of(rest, only)) if rest or not given else []
     check_output(path, [*claims, *(result.claim for result in results)])
     if claims:
-        results += api.decided(claims, batch.Settings(**{"repair": None, **settings}))
+        settings.setdefault("repair", None)
+        results += api.decided(claims, batch.Settings(**settings))
     formats.write(document(results, checked(systems, causal), title, comments), path)
     return path
 

@@ -11,15 +11,24 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import psutil
 
 FORMAL = [sys.executable, "-m", "formal"]
 
 
+class Cost(NamedTuple):
+    wall: float
+    processor: float  # of the process and its workers together
+    memory: float  # the most MiB that one worker held
+
+    def __str__(self):
+        return f"{self.wall:.2f} s, {self.processor:.2f} s of processor time"
+
+
 def run(command, watch_memory=False):
-    """Wall time, and the most memory in MiB that one of its workers held."""
-    start, peak = time.perf_counter(), 0
+    start, before, peak = time.perf_counter(), os.times(), 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while watch_memory and process.poll() is None:
             with suppress(psutil.Error):
@@ -27,7 +36,7 @@ def run(command, watch_memory=False):
             time.sleep(0.2)
     if process.returncode:
         print(f"  (exit status {process.returncode})")
-    return time.perf_counter() - start, peak / 2**20
+    return Cost(time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4]), peak / 2**20)
 
 
 def small_claims(number):
@@ -37,21 +46,31 @@ def small_claims(number):
     return "let x, y: real\n" + "".join(parts)
 
 
-def main(folder):
-    os.environ["XDG_CACHE_HOME"] = str(folder)  # on Linux, this leaves the user's own cache alone
+def start_up():
     ours = [*FORMAL, "verify", "--no-cache", "-e", "(x+1)^2 = x^2 + 2*x + 1"]
-    pairs = [(run(ours)[0], run([sys.executable, "-c", "import sympy"])[0]) for _ in range(15)]
-    print("one identity {:.3f} s; import sympy {:.3f} s".format(*map(statistics.median, zip(*pairs, strict=True))))
+    pairs = [(run(ours), run([sys.executable, "-c", "import sympy"])) for _ in range(15)]
+    for name, costs in zip(("one identity", "import sympy"), zip(*pairs, strict=True), strict=True):
+        print(f"{name}: {Cost(*map(statistics.median, zip(*costs, strict=True)))}")
+
+
+def many_claims(folder):
     for number in (1000, 10_000):
         path = folder / f"{number}.claims"
         path.write_text(small_claims(number))
-        seconds, memory = run([*FORMAL, "verify", "--no-cache", "--json", path], watch_memory=True)
-        print(f"{number:,} claims {seconds:.2f} s, {memory:.0f} MiB in a worker")
-    print(f"bundled proofs {run([*FORMAL, 'verify'])[0]:.2f} s; again {run([*FORMAL, 'verify'])[0]:.2f} s")
+        cost = run([*FORMAL, "verify", "--no-cache", "--json", path], watch_memory=True)
+        print(f"{number:,} claims: {cost}, {cost.memory:.0f} MiB in a worker")
+
+
+def bundled_proofs(folder):
+    os.environ["FORMAL_CACHE_DIR"] = str(folder)
+    for name in ("bundled proofs", "again, from the cache"):
+        print(f"{name}: {run([*FORMAL, 'verify'])}")
     for suffix in ("html", "md", "tex", "pdf"):
-        print(f"report.{suffix} from the cache {run([*FORMAL, 'report', '-o', folder / f'report.{suffix}'])[0]:.2f} s")
+        print(f"report.{suffix} from the cache: {run([*FORMAL, 'report', '-o', folder / f'report.{suffix}'])}")
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        start_up()
+        many_claims(Path(scratch))
+        bundled_proofs(Path(scratch))

@@ -16,7 +16,8 @@ from peer_claims import Inexpressible, in_entries, peer
 
 from formal.language.build import all_of, build, eq, implies, ite, le, lt
 from formal.language.definedness import type_facts
-from formal.language.substitution import instantiate, rename, unroll
+from formal.language.lowering import lower
+from formal.language.substitution import canonical, instantiate, rename, unroll
 from formal.language.tree import INT, PI, REAL, fresh, num, variables
 from formal.symbolic.smt.numbers import constant
 
@@ -188,10 +189,19 @@ class Script:
 
     def recursive(self, e):
         if e.op == "apply" and e.args[0].op == "rec" and len(e.args[0].bound) == 1:
-            f, outer = e.args[0], [x for x in variables(e.args[0]) if x in self.bound]
-            xs = [fresh("x", part.base) for part in f.type.parts[:-1]]
-            name = self.function(f, [*xs, *outer], e.type, lambda _: self.term(unroll(build("apply", f, *xs))))
-            return self.call(name, [*e.args[1:], *outer], [x.type for x in (*xs, *outer)])
+            # The solvers are first-order, so each choice of the arguments that are functions gets a definition.
+            f, *args = e.args
+            fixed = [canonical(arg) for arg in args if arg.type.kind == "function"]
+            outer = [x for x in variables(f, *fixed) if x in self.bound]
+            formal = [
+                arg if part.kind == "function" else fresh("x", part.base)
+                for arg, part in zip(args, f.type.parts, strict=False)
+            ]
+            xs, values = ([it for it in row if it.type.kind != "function"] + outer for row in (formal, args))
+            name = self.function(
+                (f, *fixed), xs, e.type, lambda _: self.term(lower(unroll(build("apply", f, *formal))))
+            )
+            return self.call(name, values, [x.type for x in xs])
         if e.op not in ("sum", "prod"):
             return None
         low, high, k, outer = e.args[0], e.args[1], fresh("k", INT), [x for x in variables(e) if x in self.bound]

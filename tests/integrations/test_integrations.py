@@ -80,8 +80,9 @@ def test_the_pre_commit_hook(formal_command, tmp_path):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     (tmp_path / "terms.claims").write_text("let x: real\n")
     (tmp_path / "paper.claims").write_text(CLAIMS)
+    (tmp_path / "README.md").write_text("# Notes\n\nNo claims here.\n")
     arguments = shlex.split(hook["entry"])[1:]
-    assert formal_command(*arguments, "terms.claims").returncode == 0
+    assert formal_command(*arguments, "terms.claims", "README.md").returncode == 0
     done = formal_command(*arguments, "paper.claims")
     assert done.returncode == 1 and done.stdout.startswith("paper.claims:5:3: error: bad is refuted")
 
