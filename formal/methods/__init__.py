@@ -179,6 +179,12 @@ def _is_chord(goal: Goal) -> bool:
     return line.op == "add" and all(it.op == "mul" for it in line.args) and line.body.args[0].op == "sub"
 
 
+def _may_be_least(goal: Goal) -> bool:
+    """Whether the larger side of an inequality has a real or an array to itself."""
+    left, right = goal.statement.args if goal.statement.op == "le" else (goal.statement,) * 2
+    return any(x.type.kind in ("real", "array") for x in right.free - left.free)
+
+
 def _is_gradient_gap(goal: Goal) -> bool:
     return _orders("grad diff")(goal) and goal.statement.args[0].op in ("norm", "abs")
 
@@ -271,7 +277,7 @@ METHODS = (
     Entry(
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
-    Entry("convexity.formulas:optimal", USUAL, 1, lambda goal: _shows("le")(goal) and _compares(goal)),
+    Entry("convexity.formulas:optimal", USUAL, 1, _may_be_least),
     Entry("algebra.termwise:term_by_term", USUAL, 1, _orders("sum matmul norm tr det")),
     Entry(
         "algebra.termwise:by_exponentials", USUAL, 1, lambda goal: _orders("sum")(goal) and "log" in goal.statement.ops

@@ -103,7 +103,8 @@ class Inquiry:
         whole = clock.remaining()
         self.spend(0.3, CHEAP, 1, self.search.quick)
         start = time.process_time()
-        self.prove(0.3 * whole, USUAL)
+        # A first round with small budgets gives every method a turn before any takes its time.
+        self.prove(0.25 * whole, USUAL, 0.3)
         if not self.proved:
             self.refute(0.8, USUAL, 1, self.search.usual)
             self.test_assumptions(0.2)

@@ -73,7 +73,7 @@ class Prover:
 
     def quickly(self, goal: Goal) -> Theorem | None:
         limits = self.limits
-        with self.effort(CHEAP):
+        with self.effort(CHEAP, max(self.patience, 1)):
             found = clock.within(_SIDE_CONDITION_SECONDS * self.patience, lambda: self(goal))
         # Dearer methods would never be used here, so their absence is no reason to try the caller again.
         self.limits = limits
@@ -99,7 +99,11 @@ class Prover:
             if not entry.applies(goal):
                 continue
             self.tried[entry.function] = None
-            found = self._attempt((entry.function, goal), entry.seconds, partial(self._prove_by, entry.function, goal))
+            found = self._attempt(
+                (entry.function, goal),
+                entry.seconds / min(self.patience, 1) if entry.cost == CHEAP else entry.seconds,
+                partial(self._prove_by, entry.function, goal),
+            )
             if found:
                 proved.append((facts, found))
                 return found

@@ -73,6 +73,8 @@ class Bounds:
             e = rename(whole)
             if not e.type.is_real or not ask(self.argument, le(0, e.body), scope(e)):
                 continue
+            if e.body.op == "mul" and e.body.body.op == "exp" and ask(self.argument, le(e.body.body.body, 0), scope(e)):
+                yield "no exponent is positive", le(whole, rebuild(e, (*e.args[:-1], e.body.args[0])))
             nonempty = e.op == "prod" or (e.op == "sum" and ask(self.argument, le(*e.args[:2])))
             strict = nonempty and ask(self.argument, lt(0, e.body), scope(e))
             yield "each term is positive" if strict else "no term is negative", lt(0, whole) if strict else le(0, whole)
@@ -223,8 +225,10 @@ class Bounds:
                 yield "operator_norm", eq(e, build("abs", a.args[0]) * parts[0] if a.op == "scale" else parts[0])
             for u in (it for it in self.vectors() if it.rows is a.columns):
                 yield "operator_norm", le(build("norm", a * u), e * build("norm", u))
-        for e in self._of("norm"):
-            if e.body.op == "matmul":
+        for e in self._of("norm", "abs"):
+            if e.body.op in ("sum", "sum_in"):
+                yield "the triangle inequality", le(e, rebuild(e.body, (*e.body.args[:-1], build(e.op, e.body.body))))
+            elif e.body.op == "matmul":
                 yield (
                     "the Cauchy–Schwarz inequality",
                     le(e, build("norm", e.body.args[0]) * build("norm", e.body.args[1])),

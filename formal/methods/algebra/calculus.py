@@ -34,7 +34,7 @@ def dual(words: Words, form: Form, h: Expr) -> Matrix:
                 inner = dual(words, summand(words, atom, i, high) or Form.of(atom), h).spelt()
             result += words.matrix(build("sum", 1, high, inner, bound=(i,))).scaled(c)
             continue
-        if atom and atom.expr.op == "sum_in":
+        if atom and atom.expr.op in ("sum_in", "sum_subsets"):
             whole = rename(atom.expr)
             inner = dual(words, words.normal(whole.body), h).spelt()
             result += words.matrix(rebuild(whole, (whole.args[0], inner))).scaled(c)

@@ -6,7 +6,7 @@ from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import add_all, array_type, between, build, entry, eq, le, lt, ne
 from formal.language.definedness import every_entry, has, scope
-from formal.language.substitution import canonical, rename
+from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import INT, Expr, fresh
 from formal.methods.algebra.setting import algebra_for, ask, bounded, substituted
 from formal.methods.argument import Argument
@@ -69,6 +69,8 @@ class Closure:
             return all(self.definite(it, False) for it in args) and (
                 not strict or any(self.definite(it, True) for it in args)
             )
+        if op == "sub":
+            return self._dominates(args[0], args[1], strict)
         if op == "scale":
             return self.definite(args[1], strict) and self._sign(args[0], strict)
         if op in ("transpose", "inv", "sqrtm", "matpow"):
@@ -85,6 +87,19 @@ class Closure:
             nonempty = le(*args[:2]) if op == "sum" else ne(args[0], build("minus", args[0], args[0]))
             return self._throughout(scope(e), e.body, strict) and (not strict or self.holds(nonempty))
         return op == "matmul" and self._congruent(_factors(e), strict)
+
+    def _dominates(self, a: Expr, b: Expr, strict: bool) -> bool:
+        """Inversion reverses the order of definite matrices, and a sum of semidefinite ones is at least each."""
+        if b.op == "inv" and b.body.op in ("add", "sum", "sum_in") and not self.where:
+            both = self.definite(a, True) and self.definite(b.body, True)
+            inverse = a.body if a.op == "inv" else build("inv", a)
+            return both and self.holds(build("is_spd" if strict else "is_psd", b.body - inverse))
+        if strict or a.op not in ("sum", "sum_in"):
+            return False
+        e = rename(a)
+        indices = (k for k in self.argument.goal.variables if k.type.base == e.bound[0].type)
+        places = (substitute(scope(e), {e.bound[0]: k}) for k in indices if instantiate(e, k) is b)
+        return any(map(self.holds, places)) and self._throughout(scope(e), e.body, False)
 
     def _congruent(self, factors: list[Expr], strict: bool) -> bool:
         """B.T * C * B is as definite as C is, if B loses no direction."""

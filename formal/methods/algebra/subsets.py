@@ -23,7 +23,7 @@ from formal.language.build import (
 from formal.language.definedness import definedness, member, scope
 from formal.language.sizes import polynomial, size
 from formal.language.substitution import instantiate, rename, replace, substitute
-from formal.language.tree import Expr, fresh, num, subterms
+from formal.language.tree import ZERO, Expr, fresh, num, subterms
 from formal.methods.argument import Argument
 from formal.symbolic import unrolling
 
@@ -159,6 +159,8 @@ class _Rewriting:
     def _over_subsets(self, fold: Expr, where: Where) -> Expr | None:
         (part,), (whole, body) = fold.bound, fold.args
         for fork in (it for it in unrolling.open_subterms(body) if it.op == "if"):
+            if fork is body and (value := self._over_supersets(fold, where)):
+                return value
             if (is_empty := _emptiness(fork.args[0], part)) is not None:
                 usual = rebuild(fold, (whole, replace(body, {fork: fork.args[2 if is_empty else 1]})))
                 if not self.argument.holds(definedness(usual), *where):
@@ -175,6 +177,18 @@ class _Rewriting:
             return None
         self.argument.step("exchange the sums; the signs over the subsets of a non-empty set cancel", eq(fold, result))
         return result
+
+    def _over_supersets(self, fold: Expr, where: Where) -> Expr | None:
+        """Terms that are 0 unless the subset holds C: each other subset is C with a subset of the rest."""
+        (part,), whole, (test, term, otherwise) = fold.bound, fold.args[0], fold.body.args
+        if test.op != "subset" or test.args[1] is not part or part in test.args[0].free or otherwise is not ZERO:
+            return None
+        least, rest = test.args[0], fresh("D", part.type)
+        if not self.argument.holds(build("subset", least, whole), *where):
+            return None
+        term = replace(term, {build("card", part): build("card", least) + build("card", rest)})
+        term = substitute(term, {part: build("union", least, rest)})
+        return self.visit(rebuild(fold, (build("minus", whole, least), term), (rest,)), where)
 
     def _summed(self, factors: list[Expr], part: Expr, whole: Expr) -> Expr | None:
         """The sum of a product over the subsets `part` of `whole`, by the binomial theorem."""

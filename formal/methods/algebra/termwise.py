@@ -52,7 +52,7 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
         shown = argument.uses(prove.quickly(argument.goal.showing(termwise).assuming(region)))
         shown = shown or any(_by_tangent(argument, entries, body, weight, i, high) for weight in weights)
         # What still compares whole sums was seldom meant to hold term by term.
-        if not shown and not any(atom.kind == "sum" for atom in body.atoms):
+        if not shown and not any(atom.kind == "sum" and i in atom.expr.free for atom in body.atoms):
             shown = _in_turn(argument, termwise, region)
         if shown:
             start.include(argument.proof(""))

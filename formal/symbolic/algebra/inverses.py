@@ -70,9 +70,9 @@ class Inverses(Products):
         """(Q, u, v) if `a` is Q + u v for an invertible Q, a column u and a row v."""
         rest = Matrix(a.sizes, {word: c for word, c in a if not cuts(word)})
         outer = self.rank_one(a - rest)
-        return (rest, *outer) if outer and rest.terms and self._regular(rest) else None
+        return (rest, *outer) if outer and rest.terms and self.regular(rest) else None
 
-    def _regular(self, a: Matrix) -> bool:
+    def regular(self, a: Matrix) -> bool:
         if len(a.terms) > 1:
             return self.holds(ne(build("det", a.spelt()), 0))
         ((word, c),) = a
@@ -119,7 +119,7 @@ class Inverses(Products):
             return self.of_terms(letter.data.sizes, letter.data.terms)
         if letter.kind == "kron" and all(factor.type.is_square for factor in letter.data):
             return self.matrix(build("kron", *(build("inv", factor) for factor in letter.data)))
-        if letter.kind == "power" and self._regular(letter.data[0]):
+        if letter.kind == "power" and self.regular(letter.data[0]):
             return self.matrix(letter.expr.args[0] ** -letter.expr.args[1])
         if letter.kind == "expm":
             return self.matrix(build("expm", -letter.expr.body))
@@ -153,7 +153,7 @@ class Inverses(Products):
             return None
         for letter in [it for it in self.letters.values() if it.kind == "quotient" and it.expr.type.sizes == a.sizes]:
             for whole in (self.times(a, letter.data), self.times(letter.data, a)):
-                if len(self.lowest(whole).terms) == 1 and self._regular(letter.data):
+                if len(self.lowest(whole).terms) == 1 and self.regular(letter.data):
                     return self.determinant(whole) * self.inverse(self.determinant(letter.data))
         return None
 
@@ -162,7 +162,7 @@ class Inverses(Products):
         options: list[tuple[Any, int, Hashable, Form]] = []
         for word, c in a:
             pivot = Matrix(a.sizes, {word: c})
-            if self._regular(pivot):
+            if self.regular(pivot):
                 rest = self._turned(self.lowest(self.times(self.invert(pivot), a - pivot)))
                 options.append((_order(rest), len(options), rest.key, self.determinant(pivot)))
         if not options:

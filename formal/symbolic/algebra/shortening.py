@@ -1,6 +1,7 @@
 """Short ways to write a form, as a paper would print it. They are guesses: whoever uses one checks it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
@@ -10,7 +11,7 @@ from formal.language.tree import ONE, ZERO, Expr
 from formal.symbolic import folding
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import ONE_FORM, Atom, Form, Stuck, content, term, total
-from formal.symbolic.algebra.letters import Matrix, Word, cuts, spell_word, transposed
+from formal.symbolic.algebra.letters import Letter, Matrix, Word, cuts, spell_word, transposed
 from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.words import Words
 
@@ -96,6 +97,7 @@ def _grouped(algebra: Algebra, form: Form) -> Expr:
     """A sum, with squares folded and with common factors taken out, where that is shorter."""
     options = [spell(form)]
     if isinstance(algebra, Words):
+        options += _one_square(algebra, form) if form else ()
         squares, rest = _squares(algebra, form)
         if squares:
             shared = (
@@ -117,7 +119,65 @@ def number(algebra: Algebra, form: Form) -> Expr:
     with suppress(Stuck):
         if form and len(form) < 80:
             options.append(_factored(algebra, form))
-    return min(options, key=length)
+    # A product is worth a few more characters than a sum.
+    return min(options, key=lambda e: length(e) * (1.3 if e.op in ("add", "sub") else 1))
+
+
+def _outer_product(words: Words, a: Matrix) -> Iterator[Expr]:
+    rest = Matrix(a.sizes, {word: c for word, c in a if not cuts(word)})
+    if ONE not in a.sizes and len(a.terms) > len(rest.terms) + 1 and (outer := words.rank_one(a - rest)):
+        whole = matrix(words, outer[0]) * matrix(words, words.transpose(outer[1])).T
+        yield _joined(whole, matrix(words, rest) if rest.terms else None)
+
+
+def _parallel_sum(words: Words, a: Matrix) -> Iterator[Expr]:
+    """S * inv(S + T) * T, which the normal form takes apart, as inv(inv(S) + inv(T))."""
+    for letter in dict.fromkeys(it for word in a.terms for it in word if it.kind == "quotient"):
+        parts = [Matrix(letter.data.sizes, {word: c}) for word, c in letter.data]
+        if len(parts) == 2 and a.sizes == letter.data.sizes and all(map(words.regular, parts)):
+            whole = words.times(words.times(parts[0], words.alone(letter)), parts[1])
+            word = next(iter(whole.terms))
+            ratio = words.cancel(a.terms.get(word, Form.of(0)) * words.inverse(whole.terms[word]))
+            if not words.lowest(a - whole.scaled(ratio)).terms:
+                yield signed_sum(
+                    [(ratio, build("inv", (words.invert(parts[0]) + words.invert(parts[1])).spelt()))], words
+                )
+
+
+def _joined(first: Expr, second: Expr | None) -> Expr:
+    return first if not second else first - second.body if second.op == "neg" else first + second
+
+
+def _one_square(words: Words, form: Form) -> Iterator[Expr]:
+    """The form as u.T * M * u, where u is a combination of vectors."""
+    table: dict[tuple[Letter, Letter], Matrix] = {}
+    for monomial, c in form:
+        atom = next((it for it, k in monomial if it.kind == "trace" and k == 1 and cuts(it.data) and it.data[1:]), None)
+        if not atom or any(it.kind == "trace" and it is not atom for it, _ in monomial):
+            return
+        half = term(c, {it: k for it, k in monomial if it is not atom}) * Fraction(1, 2)
+        for word in (atom.data, transposed(atom.data)):
+            part = words.of_terms((word[0].expr.columns, word[-1].expr.rows), {word[1:-1]: half})
+            table[word[0].T, word[-1]] = table[word[0].T, word[-1]] + part if (word[0].T, word[-1]) in table else part
+    first = min((u for u, _ in table), key=lambda it: it.serial)
+    centre = table.get((first, first))
+    if centre and centre.terms and len(centre.terms) > 1:
+        signs = {
+            v: sign
+            for (u, v), m in table.items()
+            for sign in (1, -1)
+            if u is first and m == centre.scaled(Form.of(sign))
+        }
+        if len(signs) ** 2 == len(table) and all(
+            m == centre.scaled(Form.of(signs.get(u, 0) * signs.get(v, 0))) for (u, v), m in table.items()
+        ):
+            u = Matrix(first.expr.type.sizes, {(v,): Form.of(sign) for v, sign in signs.items()}).spelt()
+            m = matrix(words, centre)
+            c, m = (m.args[0], m.body) if m.op == "scale" else (ONE, m)
+            c, m = (folding.negative(c), m.body) if m.op == "neg" else (c, m)
+            if m.op == "scale":
+                c, m = folding.product(c, m.args[0]), m.body
+            yield folding.product(c, entry(u.T * m * u))
 
 
 def matrix(words: Words, a: Matrix, scaled: bool = False) -> Expr:
@@ -125,12 +185,16 @@ def matrix(words: Words, a: Matrix, scaled: bool = False) -> Expr:
     if len(a.terms) < 2:
         return signed_sum([(c, spell_word(word, a.sizes[0])) for word, c in a], words) if a.terms else a.spelt()
     options = [signed_sum([(c, spell_word(word, a.sizes[0])) for word, c in a], words)]
+    options += [*_outer_product(words, a), *_parallel_sum(words, a)]
     everything = Form({monomial: 1 for _, c in a for monomial, _ in c})
     magnitudes = {max(k, -k) for _, c in a for _, k in c}
     shared = Form({tuple(content(everything).items()): magnitudes.pop() if len(magnitudes) == 1 else 1})
     if shared != ONE_FORM and not scaled:
         with suppress(Stuck):
-            return signed_sum([(shared, matrix(words, words.lowest(a.scaled(words.inverse(shared))), True))], words)
+            options.append(
+                signed_sum([(shared, matrix(words, words.lowest(a.scaled(words.inverse(shared))), True))], words)
+            )
+            return min(options, key=length)
     for end, rest in ((0, slice(1, None)), (-1, slice(None, -1))):
         ((letter, count),) = Counter(word[end] for word, _ in a if word).most_common(1)
         inner = (letter.expr.columns, a.sizes[1]) if end == 0 else (a.sizes[0], letter.expr.rows)
@@ -138,8 +202,7 @@ def matrix(words: Words, a: Matrix, scaled: bool = False) -> Expr:
             part = matrix(words, Matrix(inner, {word[rest]: c for word, c in a if word and word[end] is letter}))
             part = letter.expr * part if end == 0 else part * letter.expr
             others = Matrix(a.sizes, {word: c for word, c in a if not word or word[end] is not letter})
-            tail = matrix(words, others) if others.terms else None
-            options.append(part if not tail else part - tail.body if tail.op == "neg" else part + tail)
+            options.append(_joined(part, matrix(words, others) if others.terms else None))
     return min(options, key=length)
 
 
@@ -151,6 +214,10 @@ def folded(e: Expr) -> Expr:
             return _FOLDS[node.op](*node.args)
         if node.op == "scale" and node.args[0].value in (1, -1):
             return node.body if node.args[0] is ONE else -node.body
+        if node.op == "scale" and node.body.op == "matmul":
+            return rule(node.args[0] * node.body.args[0]) * node.body.args[1]
+        if node.op == "matmul" and node.args[1].op == "matmul":
+            return rule(node.args[0] * node.args[1].args[0]) * node.args[1].args[1]
         return node.body.body if node.op == "transpose" and node.body.op == "transpose" else node
 
     return transform(e, rule)

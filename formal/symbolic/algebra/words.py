@@ -70,7 +70,7 @@ class Words(Inverses):
         e = (letter.T if letter.kind == "transpose" else letter).expr
         if letter.kind == "kron" and letter.data[0].type.is_square:
             return self.normal(build("tr", letter.data[0]) * build("tr", letter.data[1]))
-        if e.op in ("sum", "sum_in"):
+        if e.op in ("sum", "sum_in", "sum_subsets"):
             return self.normal(rebuild(e, (*e.args[:-1], build("tr", e.body))))
         return self.normal(entry(build("ones", 1, e.rows) * e.body)) if e.op == "diag" else None
 
@@ -271,7 +271,7 @@ class Words(Inverses):
         if abs(whole) > _LARGEST_POWER * (1 if len(a.terms) > 1 else 8):
             raise Stuck
         if k.constant is None:
-            if not (a.terms and self._regular(a)):
+            if not (a.terms and self.regular(a)):
                 whole = 0
                 while whole < _LARGEST_POWER and self.ordered(num(whole + 1), spell(k)):
                     whole += 1
@@ -306,7 +306,7 @@ class Words(Inverses):
                 result += self.of_terms(e.type.sizes, {self._folded(e, monomial, word): c})
         return result
 
-    _matrix_sum_in = _matrix_sum
+    _matrix_sum_in = _matrix_sum_subsets = _matrix_sum
 
     def _from_one(self, e: Expr) -> Expr:
         """A sum with a canonical index: that of the family in it, or else one that counts from 1, forwards or backwards."""
@@ -362,7 +362,7 @@ class Words(Inverses):
         return super().irreducible_sum(monomial, i, low, high) if folded is None else folded
 
     def set_atom(self, monomial: Monomial, whole: Expr) -> Form:
-        folded = self._fold(monomial, whole) if whole.op == "sum_in" else None
+        folded = self._fold(monomial, whole)
         return super().set_atom(monomial, whole) if folded is None else folded
 
     def _matrix_prod(self, e: Expr) -> Matrix:
