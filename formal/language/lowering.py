@@ -33,7 +33,7 @@ from formal.language.build import (
 from formal.language.definedness import definedness, every_entry, member, unguarded
 from formal.language.sizes import at_least, size
 from formal.language.substitution import instantiate, rename, substitute, substitute_type, transform
-from formal.language.tree import INT, ONE, PI, POSITIVE, TRUE, ZERO, Expr, fresh, num
+from formal.language.tree import INT, ONE, PI, POSITIVE, TRUE, ZERO, Expr, fresh, num, subterms
 
 
 def lower(e: Expr) -> Expr:
@@ -65,12 +65,26 @@ def _guarded(e: Expr) -> Expr:
         return e
     if e.op == "apply":
         return _call(e.args[0], e.args[1:])
+    if e.op == "rec":
+        e = _with_calls_needed(e)
     if e.op == "eq" and e.args[0].type.kind == "function":
         xs = [fresh("x", part) for part in e.args[0].type.parts[:-1]]
         return _guarded(forall(xs, eq(*(apply(side, *xs) for side in e.args))))
     if e.op == "expect" and e.bound[0].type.kind == "function":
         e = _sample_in_range(e)
     return _tidy(rebuild(e, map(_guarded, e.args)))
+
+
+def _with_calls_needed(rec: Expr) -> Expr:
+    """A recursive call that is passed to a `def` must be defined, even where unfolding that `def` would drop it."""
+    calls = [e for e in subterms(*rec.args) if e.op == "apply" and e.args[0].op != "var"]
+    passed = {e for call in calls for e in subterms(*call.args[1:]) if e.op == "apply" and e.args[0] in rec.bound}
+
+    def visit(e: Expr) -> Expr:
+        inner = rebuild(e, map(visit, e.args)) if not e.free.isdisjoint(rec.bound) else e
+        return build("given", build("defined", lower(e)), inner) if e in passed else inner
+
+    return rebuild(rec, map(visit, rec.args)) if passed else rec
 
 
 def _tidy(e: Expr) -> Expr:

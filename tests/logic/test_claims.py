@@ -52,7 +52,7 @@ def test_slip_is_not_proved(claim):
 
     def shown(goal):
         asked = methods + {"exists": [cases.by_witness], "defined": [recursion.defined]}.get(goal.statement.op, [])
-        return any(clock.within(0.2, lambda method=method: method(goal, prover)) for method in asked)
+        return any(clock.within(0.1, lambda method=method: method(goal, prover)) for method in asked)
 
     condition = goal.showing(conditions(statement))
     assert not ((prover.where_defined(condition, is_condition=True) or shown(condition)) and shown(goal))

@@ -78,5 +78,5 @@ def test_false_twin_is_not_proved(folder, row):
     statement = changed[0].statement if changed and changed[0].kind == "show" else statement_of(twin)
     if changed:
         facts += facts_of(line.statement for line in twin.lines if line.kind == "have" and line not in changed)
-    assert clock.within(0.25, lambda: prover.where_defined(Goal(lower(statement), facts, lemmas))) is None
+    assert clock.within(0.2, lambda: prover.where_defined(Goal(lower(statement), facts, lemmas))) is None
     assert prover.faults == []

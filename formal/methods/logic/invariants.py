@@ -112,6 +112,8 @@ def _guesses(goal: Goal, n: Expr, m: Expr, folds: list[Expr], start: int) -> lis
     for j in others[:2]:
         guards += [lt(m, j), le(j, m), le(m, j), lt(j, m)]
     guesses = [build("defined", e) for e in tracks if unrolling.is_call(e)]
+    for track in tracks:
+        guesses += [any_of(eq(track, a), eq(track, b)) for a, b in combinations(_constants(track, terms)[:3], 2)]
     guesses += [implies(guard, e) for guard in guards for e in properties]
     return list(
         dict.fromkeys(

@@ -10,8 +10,10 @@ from formal.language.definedness import definedness, unguarded
 from formal.language.substitution import transform
 from formal.language.tree import TRUE, Expr
 from formal.methods.argument import Argument
+from formal.runtime import clock
 from formal.symbolic import unrolling
 
+_SECONDS = 0.15  # what takes longer mostly needs an invariant, which another method finds
 Arguments = tuple[Expr, ...]
 
 
@@ -28,6 +30,8 @@ def _closed_under_calls(rec: Expr, region: Callable[[Arguments], Expr]) -> Expr:
 
     def closed(fun: Expr) -> Expr:
         def guarded(e: Expr) -> Expr:
+            if e.op == "defined" and e.body.op == "given" and e.body.body.args[:1] in [(f,) for f in rec.bound]:
+                return definedness(e.body)  # a call that was passed to a `def`
             if e.op != "apply" or e.args[0] not in rec.bound:
                 return e
             args = tuple(map(unguarded, e.args[1:]))
@@ -64,14 +68,12 @@ def defined(goal: Goal, prove: Prove) -> Proof | None:
     if not unrolling.is_call(call):
         return None
     rec = call.args[0]
-    if (
-        rec.type.parts[unrolling.counter(rec)].kind == "data"
-        and None in unrolling.descents(rec)[unrolling.counter(rec)]
-    ):
+    k = unrolling.counter(rec)
+    if rec.type.parts[k].kind == "data" and not all(unrolling.descents(rec)[k]):
         return None
 
     def holds(condition: Expr, facts: tuple[Expr, ...] = goal.facts) -> bool:
-        theorem = condition is TRUE or prove.where_defined(Goal(condition, facts))
+        theorem = condition is TRUE or clock.within(_SECONDS, lambda: prove.where_defined(Goal(condition, facts)))
         if theorem and theorem is not True:
             argument.conditions[theorem] = None
         return bool(theorem)

@@ -203,6 +203,7 @@ def _application(e: Expr) -> Piece | None:
         return None
     if f.op == "fun" and elementary.may_stand_in(f, *args) is TRUE:
         return term_as(unguarded(reduced(e)), e.type)
+    f = unguarded(f) if f.op == "rec" else f  # the same values, wherever the call is defined
     values = map(term_as, args, f.type.parts)
     if f.op == "var" and not _is_bound(f):
         return _noting(e, call(function(f), *values))
