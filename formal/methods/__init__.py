@@ -149,7 +149,7 @@ def _is_scalar(goal: Goal) -> bool:
 def _is_arithmetical(goal: Goal) -> bool:
     """Whether the goal is about whole numbers alone, or about reals by way of their floors."""
     kinds = {x.type.kind for x in goal.statement.free or goal.variables}
-    return _is_scalar(goal) and (kinds == {"int"} or (kinds <= {"int", "real"} and "floor" in goal.ops))
+    return _is_scalar(goal) and (kinds == {"int"} or (kinds <= {"int", "real"} and _has("floor mod")(goal)))
 
 
 def _has_equations(goal: Goal) -> bool:

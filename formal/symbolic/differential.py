@@ -111,7 +111,7 @@ class _Differential:
             test, (then, left), (otherwise, right) = e.args[0], self.of(e.args[1]), self.of(e.args[2])
             condition = all_of(steady(test, self.x), implies(test, left), implies(negate(test), right))
             return Derivative(ite(test, then, otherwise), condition)
-        if e.op in ("array", "sum", "sum_in") and not any(varies(arg, self.x) for arg in e.args[:-1]):
+        if e.op in ("array", "sum", "sum_in", "sum_subsets") and not any(varies(arg, self.x) for arg in e.args[:-1]):
             e = rename(e)
             change, condition = self.of(e.body)
             return Derivative(rebuild(e, (*e.args[:-1], change)), forall(e.bound, implies(scope(e), condition)))

@@ -1,19 +1,20 @@
 """Using what is assumed of a function for all vectors: at the points that the goal mentions, it is about numbers."""
 
+from collections import Counter
 from collections.abc import Iterator
-from itertools import permutations, product
+from itertools import combinations, permutations, product
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language import operations
-from formal.language.build import all_of, between, eq, le, lt, zero_like
+from formal.language.build import all_of, between, build, eq, le, lt, zero_like
 from formal.language.definedness import definedness, member, unguarded
-from formal.language.substitution import canonical, replace, substitute
-from formal.language.tree import HALF, ZERO, Expr, conjuncts, fresh, variables
+from formal.language.substitution import canonical, replace, substitute, transform
+from formal.language.tree import HALF, TRUE, ZERO, Expr, conjuncts, fresh, subterms, variables
 from formal.methods.argument import Argument
 from formal.methods.closed_forms import ANALYSIS, Evaluation
 from formal.methods.convexity import properties
-from formal.methods.convexity.properties import Function, inner, opened, same
+from formal.methods.convexity.properties import Function, inner, length, opened, same
 from formal.methods.logic.matching import Match, Matcher
 from formal.symbolic.unrolling import open_subterms
 
@@ -81,11 +82,22 @@ class _Instances:
             if self.argument.holds(definedness(f.gradient(p))):
                 yield f.at(q) - f.at(p) - inner(f.gradient(p), q - p), inner(q - p, q - p)
 
+    def monotonicity(self, f: Function, modulus: Expr) -> Iterator[Instance]:
+        points = self.within(f.x) if f.is_global and self.argument.holds(le(0, modulus)) else []
+        for p, q in combinations((it for it in points if self.argument.holds(definedness(f.gradient(it)))), 2):
+            rise = le(modulus * length(p - q) ** 2, inner(f.gradient(p) - f.gradient(q), p - q))
+            yield "add the tangent inequalities at two points", rise, "first_order_test"
+
     def of_convex(self, f: Function, modulus: Expr) -> Iterator[Instance]:
         for gap, square in self.tangents(f) if self.argument.holds(le(0, modulus)) else ():
             least = ZERO if modulus is ZERO else modulus / 2 * square
             yield "a convex function lies above its tangents", le(least, gap), "first_order_test"
         points = self.within(f.x)
+        for p, q in permutations(points, 2) if f.is_global and self.argument.holds(lt(0, modulus)) else ():
+            slope = length(f.gradient(p))
+            if canonical(slope) in subterms(canonical(self.goal.statement)) and self.argument.holds(definedness(slope)):
+                least = f.at(p) - slope**2 / (2 * modulus)
+                yield "it lies above a parabola, whose least value this is", le(least, f.at(q)), "first_order_test"
         for g, p in self.minima:
             if f.same_as(g) and f.is_global and modulus is not ZERO and self.argument.holds(lt(0, modulus)):
                 for q in (it for it in points if not same(it, p)):
@@ -113,22 +125,52 @@ class _Instances:
                     yield "by assumption", substitute(body, dict(zip(bound, values, strict=True))), ""
 
     def stages(self) -> Iterator[list[Instance]]:
-        """What the theorems give comes first, for the definitions behind them would often be in the way."""
-        first: list[Instance] = []
-        second: list[Instance] = []
+        """Few instances first, for others are in a solver's way: of slopes alone, of values, the definitions."""
+        slopes: list[Instance] = []
+        values: list[Instance] = []
+        definitions: list[Instance] = []
         for f, p in self.minima:
             if f.is_global and self.argument.holds(definedness(f.gradient(p))):
-                first.append(("the gradient vanishes at a minimum", eq(f.gradient(p), zero_like(p.type)), "fermat"))
+                slopes.append(("the gradient vanishes at a minimum", eq(f.gradient(p), zero_like(p.type)), "fermat"))
+        monotone: list[Instance] = []
         for fact in self.goal.facts:
             if found := properties.convexity(fact):
-                first += self.of_convex(*found)
+                monotone += self.monotonicity(*found)
+                values += self.of_convex(*found)
             elif found := properties.smoothness(fact):
-                first += self.of_smooth(*found)
-                second += self.of_any(fact)
+                values += self.of_smooth(*found)
+                definitions += self.of_any(fact)
             else:
-                first += self.of_any(fact)
-        yield first
-        yield from [first + second] * bool(second)
+                (values if properties.minimum(fact) else slopes).extend(self.of_any(fact))
+        is_of_values = any(e.op == "apply" and e.type.is_real for e in open_subterms(self.goal.statement))
+        yield from [slopes + monotone] * bool(monotone and not is_of_values)
+        yield slopes + values
+        yield from [slopes + values + definitions] * bool(definitions)
+
+
+def _without_zeros(formulas: list[Expr], names: set[Expr]) -> list[Expr]:
+    """A statement and its facts, with 0 put in for each of `names` that a fact says is the zero vector."""
+    equations = (fact.args for fact in formulas[1:] if fact.op == "eq")
+    zeros = {name: value for name, value in equations if name in names and value.op == "zeros"}
+
+    def tidy(e: Expr) -> Expr:
+        if e.op == "sub" and "zeros" in (e.args[0].op, e.body.op):
+            return e.args[0] if e.body.op == "zeros" else -e.body
+        if e.op == "eq" and e.args[0].op == e.body.op == "zeros":
+            return TRUE
+        return build("norm", e.body.body) if e.op == "norm" and e.body.op == "neg" else e
+
+    return [transform(substitute(e, zeros), tidy) for e in formulas] if zeros else formulas
+
+
+def _relevant(statement: Expr, facts: list[Expr], names: set[Expr]) -> list[Expr]:
+    """The facts, less those that are alone in speaking of one of `names`, and so can hardly bear on the rest."""
+    while True:
+        counts = Counter(x for e in (statement, *facts) for x in e.free & names)
+        kept = [fact for fact in facts if all(counts[x] > 1 for x in fact.free & names)]
+        if kept == facts:
+            return facts
+        facts = kept
 
 
 def _conclude(start: Argument, ground: list[Expr], instances: list[Instance]) -> Proof | None:
@@ -144,6 +186,8 @@ def _conclude(start: Argument, ground: list[Expr], instances: list[Instance]) ->
     statement, *facts = (replace(e, names) for e in formulas)
     if not names:
         return None
+    statement, *facts = _without_zeros([statement, *facts], set(names.values()))
+    facts = _relevant(statement, facts, {it for it in names.values() if it.type.is_array})
     argument.include(evaluation.proof())
     for e, name in names.items():
         if any(name in it.free for it in (statement, *facts)):
