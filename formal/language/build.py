@@ -312,7 +312,7 @@ def between(low: Operand, x: Expr, high: Operand) -> Expr:
     return all_of(le(low, x), le(x, high))
 
 
-# The shorthands below drop `true`, `false` and repeats. Wherever the plain formula is defined, theirs is too, and equal.
+# The shorthands below drop `true`, `false` and repeats. Where the plain formula is defined, theirs is too, and equal.
 
 
 def negate(formula: Expr) -> Expr:

@@ -167,7 +167,7 @@ def _atom(e: Expr, names: Names) -> str:
         return f"{_WORDS.get(e.data, e.data)}{'.' * ambiguous}({_list(args, names)})"
     if op in ("entry", "slice"):
         ends = [(i, i) for i in args[1:]] if op == "entry" else [args[1:3], args[3:5]]
-        indices = [_index(*pair, n, names) for pair, n in zip(ends, args[0].type.sizes, strict=True)]
+        indices = [_index(pair[0], pair[1], n, names) for pair, n in zip(ends, args[0].type.sizes, strict=True)]
         single = args[0].type.is_vector and indices[1] == "1"
         return f"{_text(args[0], names, ATOM)}[{', '.join(indices[: 2 - single])}]"
     if op in ("table", "above", "beside"):

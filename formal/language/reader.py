@@ -114,9 +114,9 @@ def _manuscript(path: Path, document: Document) -> Iterator[Block]:
                     raise
                 faults.append(error.at(block.head.place()))
     # A file without claims may be any LaTeX at all.
-    for error in faults if document.claims or context.scope.names else ():
-        place = error.place or Place(str(path))
-        document.claims.append(Claim(f"{Path(place.file).stem}_line_{place.line}", place, error=error))
+    for fault in faults if document.claims or context.scope.names else ():
+        place = fault.place or Place(str(path))
+        document.claims.append(Claim(f"{Path(place.file).stem}_line_{place.line}", place, error=fault))
 
 
 def inputs_of(path: Path) -> list[Path]:
@@ -247,7 +247,7 @@ def _claim(bare: Claim, body: Iterable[Statement], context: Context) -> Claim:
 def _finished(claim: Claim, context: Context) -> Claim:
     if all(line.kind == "have" for line in context.lines):
         raise InputError(f"the claim `{claim.name}` has no goal", "Add a `show` or `derive` line, indented under it.")
-    roots = [it.statement for it in (*context.assumptions, *context.lines)]
+    roots = [it.statement for it in context.assumptions] + [line.statement for line in context.lines]
     terms = set(subterms(*roots))
     _check_derivatives(terms, context)
     free = frozenset().union(*(root.free for root in roots))
@@ -285,7 +285,7 @@ def _with_citations(claims: list[Claim], citable: dict[str, Claim]) -> list[Clai
     first = {claim.name: claim for claim in reversed(claims) if claim.name not in citable}
     cites: dict[str, dict[str, Place]] = {}
     for name, claim in first.items():
-        local = {it.name for it in (*claim.assumptions, *claim.lines)}
+        local = {it.name for it in claim.assumptions} | {line.name for line in claim.lines}
         cites[name] = {cited: line.place for line in claim.lines for cited in line.using if cited not in local}
     errors: dict[str, InputError] = {}
     while True:

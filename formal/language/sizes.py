@@ -24,6 +24,7 @@ def _times(left: Polynomial, right: Polynomial) -> Polynomial:
 @lru_cache(maxsize=8192)
 def polynomial(e: Expr) -> Polynomial:
     """The coefficient of each product of atoms in the integer `e`. The result is shared: do not change it."""
+    terms: Polynomial
     if e.op == "num":
         terms = {(): int(e.data)}
     elif e.op == "def":

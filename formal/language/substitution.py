@@ -96,7 +96,7 @@ def transform(e: Expr, rule: Callable[[Expr], Expr]) -> Expr:
 
 
 def replace(e: Expr, terms: Values) -> Expr:
-    """`e` with other terms in place of whole subterms, wherever no binder around them has taken one of their variables."""
+    """`e` with other terms in place of whole subterms, except under a binder of one of their variables."""
     done: dict[Expr, Expr] = {}
 
     def visit(node: Expr) -> Expr:

@@ -88,7 +88,8 @@ def parse(source: Source) -> Syntax:
         draft = _parser().parse("\n".join(source.lines))
     except UnexpectedInput as error:
         raise _explained(error, source) from None
-    return _placed(draft, source, 1)
+    placed: Syntax = _placed(draft, source, 1)
+    return placed
 
 
 def _placed(draft: Any, source: Source, level: int) -> Any:

@@ -69,7 +69,11 @@ class Type(NamedTuple):
 
     @property
     def free(self) -> frozenset[Expr]:
-        inner = [*self.sizes, *self.parts, *(part for _, fields in self.constructors for _, part in fields)]
+        inner: list[Expr | Type] = [
+            *self.sizes,
+            *self.parts,
+            *(part for _, fields in self.constructors for _, part in fields),
+        ]
         return frozenset().union(*(part.free for part in inner)) if inner else _NONE
 
     def __str__(self) -> str:
@@ -94,7 +98,7 @@ class Expr:
 
     Equal trees are one object, so `is`, `==` and hashing cost nothing. Hashes differ between runs: never let the order
     of a set of expressions decide anything (`variables` sorts). Trees that differ in the names of bound variables are
-    different until `substitution.canonical` is applied. Places in the source are kept beside the tree, in `Claim.places`.
+    different until `substitution.canonical` is applied. `Claim.places` keeps where each was written.
 
     The variables in `bound` are in scope in the last argument alone, and in all arguments of `rec`.
     The operators `+ - * / **` build nodes and simplify nothing.

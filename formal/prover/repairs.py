@@ -17,7 +17,7 @@ from formal.language.claims import Assumption, Claim, Line
 from formal.language.lowering import lower
 from formal.language.operations import LIMITS
 from formal.language.substitution import canonical, transform
-from formal.language.tree import Expr, fresh, subterms
+from formal.language.tree import TRUE, Expr, fresh, subterms
 from formal.methods.search import Search
 from formal.prover.decide import decide, goal_of
 from formal.prover.schedule import Prover
@@ -172,7 +172,18 @@ class _Workbench:
         found = search.refuted or search.undefined
         if found:
             self._remember(found.witness)
-        return not found
+        return not (found or self._fixes_a_value(candidate.assumption))
+
+    def _fixes_a_value(self, added: Expr | None) -> bool:
+        """Whether a bound may leave only its own end, as `p >= 1` does for a probability."""
+        if not added or added.op not in ("le", "ge") or added.args[0].type.kind != "real":
+            return False
+        strict = build(added.op[0] + "t", *added.args)
+        search = Search(
+            Question(self.claim.variables, (*(it.statement for it in self.claim.assumptions), strict), TRUE)
+        )
+        clock.within(0.15, search.quick)
+        return not search.satisfied
 
     def _is_proved(self, candidate: Candidate) -> bool:
         result = decide(self._with(candidate), max(0.3, 0.4 * clock.remaining()))
@@ -225,7 +236,7 @@ def _same_slips(statement: Expr, slip: Slip) -> tuple[Slip, ...]:
 
 def _is_trivial(statement: Expr) -> bool:
     """Whether a comparison, or a difference or quotient in it, has one thing on both sides."""
-    pairs = (it.args for it in subterms(statement) if it.op in (*_COMPARISONS, "sub", "div", "iff", "implies"))
+    pairs = (it.args for it in subterms(statement) if it.op in (*_COMPARISONS, "sub", "div", "kl", "iff", "implies"))
     return any(a.op != "num" and canonical(_unfolded(a)) is canonical(_unfolded(b)) for a, b in pairs)
 
 

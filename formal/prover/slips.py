@@ -30,7 +30,7 @@ _CONFUSED = [
     group.split()
     for group in (
         *("sin cos tan", "sinh cosh tanh", "exp log", "min max", "floor ceil", "tr det", "sigmoid softplus"),
-        *("total mean", "greatest least", "norm norm_1 norm_inf", "max_over min_over", "sum prod", "and or"),
+        *("total mean", "greatest least", "max_over min_over", "sum prod", "and or"),
     )
 ]
 _DERIVATIVES = operations.DERIVATIVES | {"hessian"}
@@ -51,7 +51,10 @@ def at(e: Expr, path: Path) -> Expr:
 def with_at(e: Expr, path: Path, new: Expr) -> Expr:
     if not path:
         return new
-    return rebuild(e, (with_at(arg, path[1:], new) if k == path[0] else arg for k, arg in enumerate(e.args)))
+    changed = rebuild(e, (with_at(arg, path[1:], new) if k == path[0] else arg for k, arg in enumerate(e.args)))
+    if changed.type.sizes != e.type.sizes:  # as when the size of an identity is changed
+        raise InputError("this change alters a shape")
+    return changed
 
 
 def slips(e: Expr, names: Sequence[Expr]) -> Iterator[Slip]:
@@ -72,7 +75,7 @@ def _places(
         yield path, e, parent, bound
     for k, arg in enumerate(() if e.op in ("def", "rec") else e.args):
         is_fixed = (e.op in _DERIVATIVES and k == 0) or (e.op == "entry" and k and e.args[0].type.sizes[k - 1] is ONE)
-        if not is_fixed:
+        if not (is_fixed or (e.op == "approx" and k)):
             yield from _places(arg, (*path, k), e, bound + e.bound * (k == len(e.args) - 1))
 
 
@@ -120,7 +123,7 @@ def _of_operations(e: Expr) -> Iterator[Change]:
     if op in (*_PRODUCTS, "div"):
         yield from ((3, partial(operators.add, sign, *args)) for sign in "+-")
         yield 2, partial(operators.multiply if op == "div" else operators.divide, *args)
-        yield 1.5, partial(operators.divide, *args[::-1])
+        yield 1.5 if op == "div" else 2.4, partial(operators.divide, *args[::-1])
         if op == "div":
             yield from _of_a_quotient(*args)
         for k in (k for k in (0, 1) if args[k].op in ("add", "sub") and (op != "div" or not k)):
@@ -210,15 +213,18 @@ def _of_matrices(e: Expr) -> Iterator[Change]:
 
 def _of_numbers(e: Expr, parent: Expr | None, names: Sequence[Expr]) -> Iterator[Change]:
     sizes = [n for n in names if n.type.refinement == "dim"]
+    is_bound = parent is not None and bool(parent.bound) and e in parent.args[:-1]
     if e.op == "num":
         near = (e.data + 1, e.data - 1, e.data * 2, e.data / 2, -e.data, e.data and 1 / e.data)
-        yield from ((1.5, partial(num, value)) for value in near if value or (parent and parent.bound))
+        yield from ((1.1 if is_bound else 1.5, partial(num, value)) for value in near if value or is_bound)
         yield from ((3, partial(num, value)) for value in range(1, 13) if e.data > 1)
         yield from ((2.5, partial(operators.settled, n)) for n in sizes)
         return
     if e.type.kind == "int":
-        yield from ((1.6, partial(operators.add, sign, e, ONE)) for sign in "+-")
-    yield 2, partial(operators.power, e, TWO)
+        yield from (
+            (1.1 if is_bound else 1.6 if e.depth < 3 else 2.6, partial(operators.add, sign, e, ONE)) for sign in "+-"
+        )
+    yield 2 if e.args else 1.8, partial(operators.power, e, TWO)
     yield 2.2, partial(functions.builtin, "sqrt", [e])
     yield 2, partial(operators.divide, ONE, e)
     yield 2.6, partial(operators.add, "-", ONE, e)

@@ -40,7 +40,8 @@ GRAMMAR = {
     "int": (
         "0|1|2|12|-3|k|N|j|n|T",
         "<int> + <int>|<int> - <int>|<int> * <int>|-<int>|mod(<int>, <int>)|gcd(<int>, <int>)|factorial(<int>)"
-        "|binomial(<int>, <int>)|floor(<real>)|ceil(<real>)|sign(<real>)|card(<set>)|rank(<square>)|fact(<int>)|factorial(s)",
+        "|binomial(<int>, <int>)|floor(<real>)|ceil(<real>)|sign(<real>)|card(<set>)|rank(<square>)"
+        "|fact(<int>)|factorial(s)",
     ),
     "index": ("1|2|k|j|n", "<index> + <index>|2 * <index>|<int>"),
     "real": (
@@ -88,7 +89,8 @@ GRAMMAR = {
         "q|true|false|likes(thing, thing)|is_ring(shape)|shape = dot_|convex(f)|continuous(f)|minimises(x, energy)",
         "<real> = <real>|<real> != <real>|<real> < <real>|<real> <= <real> < <real>|<real> > <real>|<real> >= <real>"
         "|<vector> = <vector>|<square> = <square>|<vector> >= <real>|<real> ~= 0.70|not <bool>|<bool> and <bool>"
-        "|<bool> or <bool> or <bool>|<bool> => <bool>|<bool> <=> <bool>|forall t: real. <bool t>|exists i: nat. <bool i>"
+        "|<bool> or <bool> or <bool>|<bool> => <bool>|<bool> <=> <bool>"
+        "|forall t: real. <bool t>|exists i: nat. <bool i>"
         "|forall o: Thing, r: spd(n). likes(o, thing) => <bool>|forall F: real -> real. F(a) = <real>|<int> in <set>"
         "|<set> subset <set>|<set> = <set>|divides(<int>, <int>)|is_psd(<square>)|is_spd(<square>)|defined(<real>)"
         "|shape = ring(<real>)|strongly_convex(energy, <real>)|lipschitz_gradient(energy, <real>)"

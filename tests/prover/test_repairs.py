@@ -1,5 +1,6 @@
 """Each kind of slip is undone, and nothing is offered that is not a proved, honest claim."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,8 @@ from formal.language.claims import Assumption
 from formal.language.reader import read_text
 from formal.prover import repairs
 from formal.prover.decide import decide
+from formal.prover.slips import slips, with_at
+from formal.runtime.errors import InputError
 
 DECLARED = """\
 let m, n: dim
@@ -38,7 +41,7 @@ def refuted(*lines):
         ("exp(a) <= 1 + a", "`>=` in place of `<=`"),
         ("a^2 > 0", "`>=` in place of `>`"),
         ("sqrt(a^2) = a", "holds if `a >= 0`"),
-        ("grad(x.T * A * x, x) = 2 * A * x", "A + A.T"),
+        ("grad(x.T * A * x, x) = 2 * A * x", "holds if `A = A.T`"),
         ("diff(cos(3 * a), a) = 3 * cos(3 * a)", "sin(3 * a)"),
         ("Var(t ~ Normal(a, s), b * t) = b * s", "b^2"),
     ],
@@ -55,7 +58,7 @@ def test_a_slip_is_undone(line, words):
 
 
 def test_a_slip_in_a_definition_is_named_there():
-    result = refuted("def w = P * y", "show P * w - y = zeros(n)", "show w.T * P = y.T")
+    result = refuted("def w = P * y", "show w.T * P * w = y.T * inv(P) * y")
     assert "in the definition of `w`" in repairs.repair(result, 30).description
 
 
@@ -64,9 +67,22 @@ def test_a_wrong_step_is_repaired_although_the_goal_stands():
     assert result.verdict == "proved" and "2 * a" in repairs.repair(result, 30).description
 
 
+def test_no_slip_changes_a_shape():
+    result = refuted("show KL(Normal(x, eye(n)), Normal(y, eye(n))) = norm(x - y)^2 + m")
+    statement = result.claim.lines[0].statement
+    for slip in slips(statement, result.claim.variables):
+        with suppress(InputError):
+            assert "eye(m)" not in str(with_at(statement, slip.path, slip.new))
+
+
 def test_no_repair_is_vacuous():
     found = repairs.repair(refuted("assume a < 0", "show sqrt(a^2) = a"), 30)
     assert not found.assumptions
+
+
+def test_no_repair_pins_a_variable():
+    found = repairs.repair(refuted("assume 0 < a <= 1", "show log(a) * exp(a) = sin(a - 1)"), 1)
+    assert found is None or not found.assumptions
 
 
 def test_no_repair_says_only_that_a_thing_is_itself():

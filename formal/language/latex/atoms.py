@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 from formal.language.latex.symbols import BLANK
 from formal.runtime.errors import InputError, Place
@@ -36,8 +36,9 @@ class Atom:
     sub: "Row" = ()
     sup: "Row" = ()
     accents: tuple[str, ...] = ()
-    font: str = field(default="", compare=False)
+    font: str = field(default="", compare=False)  # of a sign, how it was typed: "bar" for `|`, "naming" for `:=`
     gap: int = field(default=BLANK, compare=False)
+    serial: int = field(default_factory=count().__next__, compare=False)  # shared by the copies that `replace` makes
 
     @property
     def sign(self) -> str:

@@ -25,33 +25,30 @@ _HINTS = ("using", "by")
 def blocks(manuscript: Manuscript) -> Iterator[Block | InputError]:
     """An error is a fault in the LaTeX outside all claims. Each block must be read before the next is asked for."""
     claim: Block | None = None
-    held: list[Source] = []  # from a `def` or `assume` that waits for the next display
+    held: list[Source] = []  # at file level, from a `def` or `assume` that waits for the next display
     hints: list[Source] = []
     for event in manuscript.events():
         if isinstance(event, InputError):
             yield event
         elif isinstance(event, Display):
-            taken = [partial(take, it, event) if _waits(it) else it for it in held]
-            if claim and held and held[0].line > claim.head.line and held[0].file == claim.head.file:
-                claim.body += taken
-            else:
-                yield from (
-                    Block(source, action=None if it is source else it) for source, it in zip(held, taken, strict=True)
-                )
-                if claim:
-                    yield Block(claim.head, [*claim.body, partial(show, event, hints)])
-                claim, hints = None, []
+            yield from (Block(it, action=partial(take, it, event) if _waits(it) else None) for it in held)
             held = []
+            if claim and any(isinstance(it, Source) and _waits(it) for it in claim.body):
+                claim.body = [
+                    partial(take, it, event) if isinstance(it, Source) and _waits(it) else it for it in claim.body
+                ]
+            elif claim:
+                yield Block(claim.head, [*claim.body, partial(show, event, hints)])
+                claim = None
         elif Block(event).is_claim:
             yield from _without_display(claim)
-            head = event.lines[0] if event.lines[0].endswith(":") else event.lines[0] + ":"
-            claim, hints = Block(event._replace(lines=(head,))), []
+            claim, hints = Block(event._replace(lines=(event.lines[0].removesuffix(":") + ":",))), []
         elif claim and keyword(event) in _HINTS:
             hints.append(event)
-        elif _waits(event) or (held and not (claim and held[0].line < claim.head.line)):
-            held.append(event)
         elif claim:
             claim.body.append(event)
+        elif held or _waits(event):
+            held.append(event)
         else:
             yield Block(event)
     if held:

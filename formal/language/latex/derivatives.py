@@ -297,6 +297,13 @@ def _of_a_function(p: Parser, word: str, below: Row) -> Expr | None:
     return scripts.scripted(p, e, fence)
 
 
+def _at(e: Expr, x: Expr, point: Expr) -> Expr:
+    if point.op != "inf":
+        return substitute(e, {x: operators.fit(point, x.type)})
+    t = fresh(x.name)
+    return closed(binders.limit(t, point, 0, substitute(e, {operators.real(x): t})))
+
+
 def evaluated(p: Parser, atom: Atom) -> Expr:
     """`F|_{x = a}`, or the difference `[F]_a^b`."""
     (symbol, low), (_, high) = scripts.evaluation_point(atom.sub), scripts.evaluation_point(atom.sup)
@@ -305,7 +312,7 @@ def evaluated(p: Parser, atom: Atom) -> Expr:
         raise atom.error("this evaluation does not name its variable", r"Write `\left. F \right|_{x = a}`.")
     name, points = (
         names.name_of(p, symbol, atom) if symbol else options.pop(),
-        [p.value(it) for it in (high, low) if it],
+        [p.extended(it) for it in (high, low) if it],
     )
     outer, inner = p.scope.names.get(name), p.scope.inner()
     is_declared = isinstance(outer, Expr) and outer.op == "var"
@@ -314,5 +321,5 @@ def evaluated(p: Parser, atom: Atom) -> Expr:
     else:
         x = inner.bind(name, spaces.continuous(points[0].type))
     e = p.on((), inner).quantity(p.value(atom.body, inner))
-    values = [substitute(e, {x: operators.fit(point, x.type)}) for point in points]
+    values = [_at(e, x, point) for point in points]
     return operators.add("-", *values) if high else values[0]

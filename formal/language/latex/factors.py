@@ -286,7 +286,7 @@ def _grid(p: Parser, atom: Atom) -> Expr:
 
 
 def _blocks(p: Parser, rows: list[list[Expr]]) -> Expr:
-    columns = list(zip(*rows, strict=True)) if len({len(row) for row in rows}) == 1 else []
+    columns = [*map(list, zip(*rows, strict=True))] if len({len(row) for row in rows}) == 1 else []
     for along, strips in enumerate((rows, columns)):
         for strip in strips:
             sizes = [cell.type.sizes[along] for cell in strip if cell.type.is_array]
@@ -312,11 +312,15 @@ def _cases(p: Parser, atom: Atom) -> Expr:
         test = None if is_last else operators.formula(p.value(condition[words in ("if", "for", "when") :]))
         branches.append((test, p.value(_trimmed(value))))
     test, e = branches.pop()
-    if test:
+    if test and not any(_are_opposite(test, other) for other, _ in branches):
         # A division by 0 makes it undefined exactly where no case applies.
         e = operators.divide(p.quantity(e), ite(test, ONE, ZERO))
         p.reading.note("cases without `otherwise` are undefined where none applies")
-    for test, value in reversed(branches):
+    for test, then in reversed(branches):
         assert test
-        e = build("if", test, *operators.common(*p.reading.alike(value, e)))
+        e = build("if", test, *operators.common(*p.reading.alike(then, e)))
     return e
+
+
+def _are_opposite(a: Expr, b: Expr | None) -> bool:
+    return b is not None and a.args == b.args and {a.op, b.op} in ({"eq", "ne"}, {"lt", "ge"}, {"le", "gt"})

@@ -253,7 +253,7 @@ def _ordered(p: Parser, part: Row, inner: Scope) -> list[Index]:
 
 def array_by_formula(p: Parser, atom: Atom) -> Expr:
     """`[E]_{1 \\le i \\le m, 1 \\le j \\le n}`."""
-    inner, ends, xs = p.scope.inner(), [], []
+    inner, ends, xs = p.scope.inner(), list[Expr](), list[Expr]()
     for part in split(atom.sub, (",",)):
         sides = split(part, ("\\le",))
         if len(sides) != 3 or len(xs) == 2:

@@ -45,8 +45,8 @@ class Reading:
 
     def fork(self, at: Atom, what: str, remedy: str = "Add brackets.", key: str = "") -> bool:
         """Whether to take the second reading. Forks with one `key` are answered alike throughout the formula."""
-        self.forks.setdefault(key or id(at), Fork(at, what, remedy))
-        return self.answers.get(key or id(at), False)
+        self.forks.setdefault(key or (at.serial, what), Fork(at, what, remedy))
+        return self.answers.get(key or (at.serial, what), False)
 
     def note(self, text: str) -> None:
         self.notes[text] = None

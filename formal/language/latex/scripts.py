@@ -171,6 +171,9 @@ def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
             return _called(p, f, given, sup, atom)
         if not given:
             return raised(p, names.at_usual_arguments(p, f), sup)
+    is_named = set(map(only, given)) <= set(names.parameters(f))
+    if not is_named and all(part.kind in ("real", "complex", "array") for part in wanted):
+        raise names.undeclared(p, atom)  # σ₀ is another symbol, and not the function σ at 0
     args = [p.value(part) for part in given]
     e = names.call(p, f, _in_order(f, given, args) if atom.sub and sup is not atom.sup else args)
     return applied(p, _entries(p, e, entries) if entries else e, replace(atom, sub=sub, sup=sup))

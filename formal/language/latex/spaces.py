@@ -69,7 +69,11 @@ def _blackboard(p: Parser, atom: Atom) -> Type | None:
     if name != "R" and name not in _CONES:
         return None
     sizes = _sizes(p, atom.sup)
-    return array_type(*sizes) if name == "R" else array_type(sizes[0], sizes[0], _CONES[name])
+    return (
+        array_type(sizes[0], sizes[1] if sizes[1:] else ONE)
+        if name == "R"
+        else array_type(sizes[0], sizes[0], _CONES[name])
+    )
 
 
 def declared(p: Parser, row: Row, inner: Scope, guarded: bool = True) -> list[tuple[Expr, Expr | None]]:

@@ -124,6 +124,11 @@ class _Display:
             raise at.error(f"`{name}` is drawn at random, but stands outside an expectation", remedy)
 
     def _links(self, row: Row) -> list[Link]:
+        """A new name at either end of a chain, as in `a = b =: c`, claims nothing."""
+        for name, sign, rest in ((row[0], row[1:2], row[2:]), (row[-1], row[-2:-1], row[:-2])):
+            is_new = name.is_name and name.text not in ("I", "e", "pi") and not names.resolve(self.p, name)
+            if is_new and sign and sign[0].font == "naming" and has(rest, RELATIONS):
+                return self._links(rest)
         p = self.p.on(row)
         found = logic.links(p)
         p.end()

@@ -74,6 +74,7 @@ SIGNS = _spellings(
         "\\gets": r"\leftarrow",
     }
 )
+NAMING = frozenset(_commands("triangleq coloneqq coloneq eqqcolon defeq"))
 NEGATED = {"=": "\\ne", "\\in": "\\notin"}
 
 OPERATOR_NAMES = frozenset(

@@ -132,8 +132,12 @@ class _Line:
             following = self.stream.peek()
             if following and not following.is_spaced:
                 self.stream.optional()
-        if (last, text) in ((":", "="), ("=", ":")) or (last == "\\not" and text in symbols.NEGATED):
-            self.atoms[-1] = replace(self.atoms[-1], text=symbols.NEGATED[text] if last == "\\not" else "=")
+        if (last, text) in ((":", "="), ("=", ":")):
+            self.atoms[-1] = replace(self.atoms[-1], text="=", font="naming")
+        elif last == "\\not" and text in symbols.NEGATED:
+            self.atoms[-1] = replace(self.atoms[-1], text=symbols.NEGATED[text])
+        elif token.text in symbols.NAMING:
+            self._new("sign", text, token, font="naming")
         else:
             self._new("sign", text, token, font="bar" if text == "|" or token.is_primitive else "")
 

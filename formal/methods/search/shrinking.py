@@ -111,7 +111,8 @@ class _Shrinker:
 
     def size(self, n: Expr) -> bool:
         now = self.best.values[n]
-        arrays = [x for x in movable(self.problem, self.best) if n in x.type.free]
+        solved = [x for x in self.best.written if x.type.is_array and x not in self.problem.definitions]
+        arrays = [x for x in dict.fromkeys((*movable(self.problem, self.best), *solved)) if n in x.type.free]
         for size in sorted({*range(int(n.type.refinement == "dim"), min(now, 8)), *[now // 2, now - 1] * (now > 8)}):
             scope = self.best.values | {n: size}
             for first in range(size + 1) if size == now - 1 < 8 else {0, size}:
