@@ -340,7 +340,7 @@ METHODS = (
 )
 
 # For each operation, the functions `(term, goal, prove) -> ClosedForm | None` that evaluate it, in order. The facts of
-# `goal` are those that hold at the term, and its statement means nothing. Inner terms were evaluated first, if they could be.
+# `goal` are those that hold at the term, and its statement means nothing. Inner terms are evaluated first.
 CLOSED_FORMS: dict[str, tuple[str, ...]] = {
     "diff": ("calculus.derivatives:evaluate", "algebra.calculus:derivative"),
     "grad": ("algebra.calculus:derivative",),

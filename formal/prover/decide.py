@@ -76,6 +76,11 @@ class Inquiry:
         )
         return true and kernel.defined_and_true(goal, defined, true)
 
+    def _true_where_defined(self) -> Theorem | None:
+        return self.prover.where_defined(
+            Goal(lower(self.statement), (*self.session.facts, *conjuncts(conditions(self.statement))))
+        )
+
     def _prove(self) -> None:
         for k in range(len(self.theorems), len(self.lines)):
             theorem = self._theorem(self.lines[k].statement, self.lines[k : k + 1], self.lines[:k])
@@ -102,6 +107,8 @@ class Inquiry:
     def run(self) -> None:
         whole = clock.remaining()
         self.spend(0.3, CHEAP, 1, self.search.quick)
+        if self.search.undefined and not self.settled and self.spend(0.15, USUAL, 0.3, self._true_where_defined):
+            return  # no point can refute it, so `undefined` is the first verdict that holds
         start = time.process_time()
         # A first round with small budgets gives every method a turn before any takes its time.
         self.prove(0.25 * whole, USUAL, 0.3)

@@ -1,4 +1,4 @@
-"""Differentials of expressions with arrays. Numbers go through the table of `derivative`, with these rules as its hook."""
+"""Differentials with arrays. Numbers go through the table of `derivative`, with these rules as its hook."""
 
 from functools import reduce
 

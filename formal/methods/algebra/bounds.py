@@ -144,7 +144,7 @@ class Bounds:
         return [*single, *(u - v for u, v in pairs), *(u + v for u, v in pairs)]
 
     def of_products_of_sums(self, entries: Entries) -> Iterator[Bound]:
-        """Cauchy and Schwarz for three sums over one range, where the square of one term is the product of the others."""
+        """Cauchy–Schwarz for three sums over one range, where one term squared is the product of the others."""
         atoms = [
             it
             for it in entries.atoms.values()
@@ -166,7 +166,7 @@ class Bounds:
                     yield "the Cauchy–Schwarz inequality", le(both**2, first * second)
 
     def jensen(self, entries: Entries) -> Iterator[Bound]:
-        """For a sum of weights times a convex or concave function: compare it with that function of the weighted mean."""
+        """Compares a weighted sum of a convex or concave function with that function of the weighted mean."""
         for atom in [
             it
             for it in entries.atoms.values()

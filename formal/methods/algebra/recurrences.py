@@ -1,7 +1,7 @@
 """First-order linear recurrences in closed form.
 
-If h(t) = A(t) h(t - 1) + b(t), then h(T) = A(T)...A(1) h(0) + the sum over j of A(T)...A(j + 1) b(j), by induction. A(t) may
-be a number, a matrix on either side, or a factor for each entry; it and b(t) may hold other recurrences.
+If h(t) = A(t) h(t - 1) + b(t), then h(T) = A(T)...A(1) h(0) + the sum over j of A(T)...A(j + 1) b(j), by induction.
+A(t) may be a number, a matrix on either side, or a factor for each entry; it and b(t) may hold other recurrences.
 """
 
 from collections.abc import Callable, Iterator

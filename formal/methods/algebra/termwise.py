@@ -61,7 +61,7 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
 
 
 def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, i: Expr, high: Expr) -> bool:
-    """t >= w (1 - exp(-t / w)) for w > 0 is log u <= u - 1 restated: Gibbs's inequality, and Jensen's for log and exp."""
+    """t >= w (1 - exp(-t / w)) for w > 0 is log u <= u - 1 restated. It gives Gibbs's inequality, and its kin."""
     region = between(1, i, high)
     flags = [atom for atom in weight.atoms if atom.kind in INDICATORS]
     where = (region, *(flag.data for flag in flags))

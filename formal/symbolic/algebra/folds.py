@@ -115,7 +115,7 @@ def ordered_term(monomial: Monomial, *bound: Expr) -> Expr:
 
 
 def aligned(e: Expr) -> tuple[Expr, int]:
-    """A product indexed so that the first family or vector in it is read at the index itself, and -1 if that reverses it."""
+    """A sum or product that reads its first family or vector at the index itself, and -1 if that reverses it."""
     (i,) = e.bound
     places = (
         it

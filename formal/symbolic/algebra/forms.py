@@ -27,7 +27,7 @@ class DivisionByZero(Stuck):
 class Atom:
     """What a form does not look into. Its kind says how it was made:
 
-    base: the polynomial `arg`, under a negative or fractional exponent; abs, exp, log, sin, cos: that function of `arg`;
+    base: the polynomial `arg`, under a negative or fractional exponent; abs, exp, log, sin, cos: that function;
     step, delta, test: 1 where the condition `data` holds and else 0; sum; trace; and other, of which nothing is known.
     """
 

@@ -158,7 +158,7 @@ class Inverses(Products):
         return None
 
     def _determinant_of_sum(self, a: Matrix) -> Form:
-        """det(T + R) is det(T) det(I + inv(T) R), and det(I + U V) is det(I + V U): the least of these names them all."""
+        """det(T + R) is det(T) det(I + inv(T) R), and det(I + U V) is det(I + V U): the least names them all."""
         options: list[tuple[Any, int, Hashable, Form]] = []
         for word, c in a:
             pivot = Matrix(a.sizes, {word: c})

@@ -1,9 +1,9 @@
 """Sums of symbolic length.
 
 A sum is linear, so only sums of monomials are atoms. Each runs from 1: the sum from a to b is F(b) - F(a - 1), and
-F(t + 1) is F(t) + f(t + 1), which gives splitting, shifting and telescoping at once. Nested sums are one atom over several
-indices, labelled canonically, which lets their order change. F may read f where that is undefined; any value will do
-there, since it cancels.
+F(t + 1) is F(t) + f(t + 1), which gives splitting, shifting and telescoping at once. Nested sums are one atom over
+several indices, labelled canonically, which lets their order change. F may read f where that is undefined; any value
+will do there, since it cancels.
 """
 
 from collections.abc import Iterator
@@ -233,7 +233,7 @@ class Sums(Scalars):
         sign, root = self._origin(monomial, i, low, high)
         j = fresh(i.name, INT)
         ends = (size(low - root), size(high - root)) if sign > 0 else (size(root - high), size(root - low))
-        # The first choice of index is the canonical one. The second starts at 1, and so reads nothing outside the range.
+        # The first index is the canonical one. The second starts at 1, and so reads nothing outside the range.
         for value, (first, last) in ((root + sign * j, ends), (low + j - 1, (ONE, size(high - low + 1)))):
             try:
                 with self.within(between(first, j, last), guarded=not self.ordered(low, high)):

@@ -33,7 +33,7 @@ class Words(Inverses):
         self.forget()
 
     def _solve(self, gap: Matrix) -> bool:
-        """Makes a rule for a word that stands alone with a letter of its own, if the longest word has a doubtful factor."""
+        """Solves for a word that has a letter of its own, if the longest word has a factor that may be 0."""
         if not gap.terms or gap.terms[max(gap.terms, key=weight)].constant:
             return False
         for word, c in sorted(gap, key=lambda it: all("rec" not in letter.expr.ops for letter in it[0])):
@@ -309,7 +309,7 @@ class Words(Inverses):
     _matrix_sum_in = _matrix_sum_subsets = _matrix_sum
 
     def _from_one(self, e: Expr) -> Expr:
-        """A sum with a canonical index: that of the family in it, or else one that counts from 1, forwards or backwards."""
+        """A sum with a canonical index: that of the family in it, or one that counts from 1, in either direction."""
         (i,), (low, high, body) = e.bound, e.args
         if any(i in it.free for it in subterms(body) if it.op in ("apply", "entry")):
             return aligned(e)[0]
@@ -322,7 +322,7 @@ class Words(Inverses):
         return min(options, key=lambda it: str(canonical(it))) if powers > 1 else options[0]
 
     def _folded(self, binder: Expr, monomial: Monomial, word: Word) -> Word:
-        """The sum of a monomial times a word, as the letters that do not vary around one letter for the sum of the rest."""
+        """The sum of a monomial times a word, as its fixed letters around one letter for the sum of the rest."""
         (i,) = binder.bound
         varying = [place for place, letter in enumerate(word) if i in letter.expr.free]
         core = word[varying[0] : varying[-1] + 1]
