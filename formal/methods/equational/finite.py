@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import product
 from time import process_time
 
-import pysolvers
-from pysat.solvers import Minisat22
+import numpy as np
+from pycryptosat import Solver
 
 from formal.language.tree import Expr
 from formal.methods.equational.clauses import Array, Encoding, Shape, Theory
@@ -18,16 +18,6 @@ _MAX_CLAUSES = 1_500_000
 _SECONDS_A_CLAUSE = 1e-6
 _CHUNK = 8000  # clauses that are handed over between two pauses
 _TURN_SECONDS = 0.02
-
-
-class _Solver(Minisat22):  # type: ignore[misc]
-    """MiniSat, which on these clauses is several times quicker than its successors."""
-
-    def delete(self) -> None:
-        # The clock may raise at any moment. PySAT forgets the solver only after freeing it, and would free it twice.
-        handle, self.minisat = getattr(self, "minisat", None), None
-        if handle:
-            pysolvers.minisat22_del(handle)
 
 
 def _rotations(order: int, orbits: int, fixed: int) -> tuple[tuple[int, ...], ...]:
@@ -73,22 +63,23 @@ class _Attempt:
 
 
 def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
-    encoding = Encoding(theory, shape)
-    with _Solver() as solver:
-        for block in encoding.blocks:
-            for start in range(0, len(block), _CHUNK):
-                solver.append_formula(block[start : start + _CHUNK].tolist())
-                yield None
-        encoding.blocks.clear()
-        conflicts, answer = 200, None
-        while answer is None:
-            start = process_time()
-            solver.conf_budget(conflicts)
-            answer = solver.solve_limited()
-            conflicts = conflicts * 2 if process_time() - start < _TURN_SECONDS else conflicts
+    encoding, solver = Encoding(theory, shape), Solver()
+    for block in encoding.blocks:
+        for start in range(0, len(block), _CHUNK):
+            clauses = block[start : start + _CHUNK]
+            ended = np.zeros((len(clauses), block.shape[1] + 1), np.int32)  # a 0 ends each clause
+            ended[:, :-1] = clauses
+            solver.add_clauses(ended.ravel())
             yield None
-        if answer:
-            yield shape.sizes, encoding.decoded(solver.get_model())
+    encoding.blocks.clear()
+    conflicts, answer = 200, None
+    while answer is None:
+        began = process_time()
+        answer, truths = solver.solve(confl_limit=conflicts)
+        conflicts = conflicts * 2 if process_time() - began < _TURN_SECONDS else conflicts
+        yield None
+    if answer:
+        yield shape.sizes, encoding.decoded([k for k, truth in enumerate(truths) if truth])
 
 
 class Finder:

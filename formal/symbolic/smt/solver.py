@@ -44,12 +44,13 @@ class Session:
     """One solver, to which formulas are added and of which several questions may be asked.
 
     Each question gets at most `effort` of Z3's units of work, which unlike time give the same answer on any machine.
-    `tactic` is "" for Z3's core alone, which starts fastest, "default" for its own choice, "clauses" for its SAT
-    solver, which keeps what it has learnt between questions, or the name of a tactic.
+    `tactic` is "" for Z3's core alone, which starts fastest, "default" for its own choice, or the name of a tactic.
     """
 
     def __init__(self, effort: int, tactic: str = "", options: Options | None = None) -> None:
-        self.solver = _BUILT_IN[tactic]() if tactic in _BUILT_IN else z3.Tactic(tactic).solver()
+        self.solver = (
+            z3.Solver() if tactic == "default" else z3.Tactic(tactic).solver() if tactic else z3.SimpleSolver()
+        )
         _solvers[:] = [*(pair for pair in _solvers if pair[0]()), (ref(self), self.solver)]
         self.solver.set(rlimit=effort, ctrl_c=False, **(options or {}))  # Z3 would take Ctrl-C for itself
         self.declared: frozenset[tuple[int, str]] = frozenset()
@@ -85,7 +86,6 @@ class Session:
         return Answer("sat", model=solver.model()) if result == z3.Z3_L_TRUE else Answer("unknown")
 
 
-_BUILT_IN = {"": z3.SimpleSolver, "default": z3.Solver, "clauses": lambda: z3.SolverFor("QF_FD")}
 _SWITCH = "(declare-const a{0} Bool)(assert (=> a{0} {{}}))"
 _switches: list[Any] = []
 # Z3 crashes if a solver is freed by another thread, such as the clock's. So each is kept until the next one starts.
