@@ -14,7 +14,7 @@ from formal.methods.algebra.setting import algebra_for
 from formal.methods.argument import Argument
 from formal.methods.convexity import properties
 from formal.methods.convexity.composition import ON_A_SEGMENT, Composition, composition_of, terms
-from formal.methods.convexity.properties import Function, inner, length, opened
+from formal.methods.convexity.properties import Function, inner, length, witnessed
 from formal.symbolic.algebra.forms import Stuck
 from formal.symbolic.algebra.words import Words
 
@@ -102,6 +102,8 @@ def continuous(goal: Goal, prove: Prove) -> Proof | None:
     rules = found and argument.holds(lt(0, found[2])) and composition_of(found[0], argument)
     if not found or not rules or not rules.is_continuous(found[0].body):
         return None
+    if not argument.holds(witnessed(goal.statement)[1]):
+        return None
     argument.step("it is defined everywhere, and built from continuous functions", found[0].body)
     return argument.proof("continuity")
 
@@ -148,13 +150,13 @@ def _is_definite_quadratic(rules: Composition, e: Expr, x: Expr) -> bool:
 
 def attained(goal: Goal, prove: Prove) -> Proof | None:
     """That a minimiser exists."""
-    bound, body = opened(goal.statement, "exists")
+    bound, needed, body = witnessed(goal.statement)
     found, argument = properties.minimum(body), Argument(goal, prove)
     if not found or bound != [found[1]] or bound[0] in found[0].body.free or bound[0].type != found[0].x.type:
         return None
     f = found[0]
     rules = composition_of(f, argument)
-    if not rules or not f.is_global:
+    if not rules or not f.is_global or not argument.holds(needed):
         return None
     for g, modulus in filter(None, map(properties.convexity, goal.facts)):
         if f.same_as(g) and argument.holds(lt(0, modulus)):

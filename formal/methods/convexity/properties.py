@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import permutations
 from typing import NamedTuple
 
-from formal.language.build import between, build, entry, le, lt
+from formal.language.build import all_of, between, build, entry, le, lt
 from formal.language.substitution import canonical, rename, substitute
 from formal.language.tree import ONE, POSITIVE, TWO, ZERO, Expr, conjuncts, fresh, variables
 from formal.methods.logic.matching import Match, Matcher
@@ -166,9 +166,16 @@ def minimum(fact: Expr) -> tuple[Function, Expr] | None:
     return least_at(e, bound[0]) if len(bound) == 1 else None
 
 
+def witnessed(e: Expr) -> tuple[list[Expr], Expr, Expr]:
+    """The variables of an `exists`; all but the last part of its body, which say that it is defined; and the last."""
+    bound, body = opened(e, "exists")
+    *others, last = conjuncts(body) or [body]
+    return bound, all_of(*others), last
+
+
 def continuous_at(e: Expr) -> tuple[Function, Expr, Expr] | None:
     """(f, x, epsilon) of: for some delta > 0 and all y, |y - x| < delta implies |f(y) - f(x)| < epsilon."""
-    deltas, rest = opened(e, "exists")
+    deltas, _, rest = witnessed(e)
     ys, step = opened(rest)
     if len(deltas) != 1 or deltas[0].type != POSITIVE or len(ys) != 1 or step.op != "implies":
         return None
