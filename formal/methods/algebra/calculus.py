@@ -61,6 +61,11 @@ def linear_map(words: Words, image: Expr, h: Expr) -> Expr:
     for word, c in words.matrix(image):
         if word[-1:] == (letter,) and not c.mentions(h) and all(h not in it.expr.free for it in word[:-1]):
             result += Matrix(result.sizes, {word[:-1]: c})
+        elif word and word[-1].kind == "kron" and not c.mentions(h) and all(h not in it.expr.free for it in word[:-1]):
+            if sum(h in it.free for it in word[-1].data) != 1:
+                raise Stuck
+            factors = (linear_map(words, it, h) if h in it.free else it for it in word[-1].data)
+            result += words.matrix(multiply_all((*(it.expr for it in word[:-1]), build("kron", *factors)))).scaled(c)
         elif all(h not in it.expr.free for it in word):
             result += words.times(Matrix(image.type.sizes, {word: Form.of(1)}), words.transpose(dual(words, c, h)))
         else:
