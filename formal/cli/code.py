@@ -7,7 +7,7 @@ import click
 from formal.cli.output import json_option, print_json
 
 
-@click.command()
+@click.command(short_help="Write a formula as a NumPy function.")
 @click.argument("formula", metavar="FILE.claims:NAME")
 @click.option("-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="Write to this file.")
 @json_option

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from formal.language.latex.drafts import Draft, Equation
 
 
-@click.command()
+@click.command(short_help="Draft the comments that check a LaTeX manuscript.")
 @click.argument("path", type=click.Path(path_type=Path, readable=False), metavar="FILE.tex")
 @json_option
 def command(path: Path, as_json: bool) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 columns_option = click.option("--columns", metavar="A,B", help="The columns to read, if they have other names.")
 
 
-@click.group()
+@click.group(short_help="Measure a field model, and test the theory's predictions.")
 def command() -> None:
     """Measure a field model, and test the predictions of Semantic Field Theory.
 

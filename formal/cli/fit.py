@@ -9,7 +9,7 @@ from formal.cli.field_options import FILE, given, training_options
 from formal.cli.output import json_option, print_json
 
 
-@click.command()
+@click.command(short_help="Train a field model.")
 @click.argument("data", type=FILE)
 @click.option("-o", "--output", type=FILE, required=True, help="The file for the model, such as model.npz.")
 @training_options

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 NORMS = ["l2", "empirical", "kernel", "peak"]
 
 
-@click.command()
+@click.command(short_help="Read a sentence by Semantic Field Theory.")
 @click.argument("words", nargs=-1, metavar="[SENTENCE]")
 @click.option("--input", "file", type=FILE, help="A file with one sentence a line, or - for standard input.")
 @field_options

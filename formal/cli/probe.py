@@ -38,7 +38,7 @@ def _progress() -> Iterator[Callable[[int, int], object]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-@click.command()
+@click.command(short_help="Ask a language model for pairwise judgements.")
 @click.argument("category")
 @click.argument("names", metavar="[ITEM]...", nargs=-1)
 @click.option("--items", type=FILE, help="Items from a file: one a line, or a .csv table with a column `name`.")

@@ -10,7 +10,7 @@ import click
 from formal.cli.deciding import Screen, deciding_options, settings_from
 
 
-@click.command()
+@click.command(short_help="Write a report that a referee can read.")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="A .html, .md, .tex or .pdf file.")
 @click.option("--title", help="The title of the report.")

@@ -21,7 +21,7 @@ _BRIEF_ABOVE = 20  # claims
 _WORKERS_AHEAD = 8
 
 
-@click.command()
+@click.command(short_help="Prove or refute claims, in .claims, .tex and .md files.")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path, readable=False), metavar="[PATH]...")
 @deciding_options
 @click.option("--explain", is_flag=True, help="Print the steps of each proof.")
