@@ -1,6 +1,6 @@
 """Equations, by bringing both sides to a normal form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, product
 
@@ -9,7 +9,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import between, build, entry, eq, negate, zero_like
 from formal.language.definedness import definedness
 from formal.language.tree import FALSE, ONE, Expr, num
-from formal.methods.algebra.setting import WHOLE, algebra_for, bounded, kinds_for, substituted
+from formal.methods.algebra.setting import WHOLE, algebra_for, bounded, depth, kinds_for, substituted
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries, general_index
 from formal.symbolic.algebra.forms import Form, Stuck
@@ -22,16 +22,42 @@ from formal.symbolic.algebra.words import Words
 _ROUNDS_OF_COMPLETION = (4, 8, 16, 32)
 _MOST_CASES = 7  # nested distinctions
 _MOST_ENTRIES = 64
+_MOST_PARTS = 5
 _LONGEST_SHOWN = 40  # terms of a normal form that a step still prints
 
 
+_PARTS = {
+    **dict.fromkeys(("prod", "prod_in"), "take the product factor by factor, adding the exponents"),
+    **dict.fromkeys(("sum", "sum_in"), "split the sum, and take out what does not depend on its index"),
+    "exp": "expand the exponent",
+    "log": "split the logarithm",
+    "det": "by the rules for determinants",
+    "tr": "by linearity, and as a trace is cyclic",
+}
+
+
+def _parts(e: Expr) -> Iterator[Expr]:
+    """The terms and factors of a side that a reader would not expand in passing."""
+    if e.op in ("add", "sub", "neg", "mul", "div", "scale"):
+        yield from (part for arg in e.args for part in _parts(arg))
+    elif e.op in _PARTS and e.type.is_number and e.depth > 4:
+        yield e
+
+
 def _show_forms(argument: Argument, algebra: Entries | Words, forms: Sequence[Form | Matrix]) -> None:
+    if depth():
+        return  # nobody reads the steps of a side condition
     for fact in algebra.used:
         argument.step("by assumption", fact)
     for lead, rest in algebra.identities.used.items() if isinstance(algebra, Words) else ():
         if len(lead) != 2 or lead[0].inverse is not lead[1]:
             word = spell_word(lead, ONE)
             argument.step("from the inverses and the assumptions", eq(word, Matrix(word.type.sizes, rest).spelt()))
+    sides = argument.goal.statement.args
+    for part in islice(dict.fromkeys(it for side in sides for it in _parts(side) if it is not side), _MOST_PARTS):
+        form = algebra.normal(part)
+        if len(form) <= _LONGEST_SHOWN and str(spell(form)) != str(part):
+            argument.step(_PARTS[part.op], eq(part, spell(form)))
     if forms[0].terms == forms[1].terms and len(forms[0].terms) <= _LONGEST_SHOWN:
         argument.step(
             "expanded, with like terms collected, both sides are",
