@@ -284,7 +284,7 @@ class _Printer:
         ends = [(i, i) for i in e.args[1:]] if e.op == "entry" else [e.args[1:3], e.args[3:5]]
         indices = [self.index(first, last, n) for (first, last), n in zip(ends, array.type.sizes, strict=True)]
         indices = indices[:1] if array.type.is_vector and indices[1] == "1" else indices
-        plain = self.subscripted(array, indices)
+        plain = None if any(i.op == "integer" for i in e.args[1:]) else self.subscripted(array, indices)
         return plain or Printed(f"{_fenced(self.text(array), '[', ']')}_{{{','.join(indices)}}}")
 
     def index(self, first: Expr, last: Expr, size: Expr) -> str:
@@ -298,7 +298,7 @@ class _Printer:
             all(part.kind == "int" for part in function.type.parts[:-1]) and function.type.parts[-1].kind != "bool"
         )
         head = self.text(function, ATOM)
-        is_short = all(arg.depth <= 3 and "mul" not in arg.ops for arg in args)
+        is_short = all(arg.depth <= 3 and arg.ops.isdisjoint(("mul", "integer")) for arg in args)
         if is_family and is_short and not head.startswith(r"\operatorname"):
             member = self.subscripted(function, [self.small(arg) for arg in args])
             if member and not any("_" in self.small(arg) for arg in args):

@@ -2,16 +2,19 @@
 
 from graphlib import CycleError, TopologicalSorter
 
+from formal.language import operations
 from formal.language.build import apply, build, convert, forall, implies, lt
 from formal.language.claims import Obligation
 from formal.language.definedness import member
 from formal.language.lowering import conditions, lower
 from formal.language.sizes import size
-from formal.language.substitution import canonical, rename, substitute
+from formal.language.substitution import canonical, rename, substitute, transform
 from formal.language.tree import TRUE, Expr, fresh, subterms
 from formal.runtime.errors import InputError, Place
 
 _REMEDY = "Every call must be on a smaller `nat`, such as `k - 1`, or on a field of a `data` value."
+# These may be defined although a call in them is not, so their definedness says nothing of termination.
+_HIDING = operations.DERIVATIVES | {"defined", "hessian"}
 
 
 def _calls(fun: Expr, names: tuple[Expr, ...]) -> list[Expr]:
@@ -34,6 +37,16 @@ def _descent(arg: Expr, parameter: Expr) -> int | None:
     return depth if arg is parameter else -1
 
 
+def _checking_exists(e: Expr, name: Expr) -> Expr:
+    """`e`, defined only if each `exists` that calls `name` has a body that is defined everywhere."""
+
+    def rule(node: Expr) -> Expr:
+        calls = node.op == "exists" and name in node.free
+        return build("given", conditions(forall(node.bound, node.body)), node) if calls else node
+
+    return transform(e, rule)
+
+
 def _decreases(names: tuple[Expr, ...], funs: tuple[Expr, ...], position: int) -> Expr | None:
     """What is left to show for the parameter at `position` to decrease, or None if it does not."""
     same_step: dict[Expr, set[Expr]] = {name: set() for name in names}
@@ -47,9 +60,10 @@ def _decreases(names: tuple[Expr, ...], funs: tuple[Expr, ...], position: int) -
             if descent is None and len(names) == 1:
                 xs = tuple(fresh("x", part) for part in name.type.parts[:-1])
                 smaller = build("fun", build("given", lt(xs[position], k), apply(name, *xs)), bound=xs)
-                left = forall(
-                    fun.bound, implies(conditions(fun.body), conditions(substitute(fun.body, {name: smaller})))
-                )
+                if any(name in it.free for it in subterms(fun.body) if it.op in _HIDING):
+                    return None
+                checked = _checking_exists(substitute(fun.body, {name: smaller}), name)
+                left = forall(fun.bound, implies(conditions(fun.body), conditions(checked)))
             elif descent is None or descent < 0:
                 return None
             elif descent == 0:

@@ -7,6 +7,7 @@ is left is decided like any other claim, so a repair is as sound as a verdict.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import combinations
 
 from formal import values
@@ -88,6 +89,8 @@ class _Workbench:
 
     def _candidates(self) -> Iterator[Candidate]:
         statement, claim = self.line.statement, self.claim
+        if any("`layout " in note for note in claim.notes):
+            yield from _other_layouts(statement)
         used = set(subterms(statement))
         xs = [x for x in claim.variables if x in statement.free]
         names = [
@@ -199,6 +202,15 @@ def _computed(e: Expr, point: Point) -> Value:
     return Run(_BITS, _STEPS, lenient=True).do(values.compiled(e), {x: point[x] for x in e.free})
 
 
+def _other_layouts(statement: Expr) -> Iterator[Candidate]:
+    """LaTeX leaves open which way round a square derivative is, so that comes before any slip."""
+
+    def flipped(op: str, e: Expr) -> Expr:
+        return e.T if e.op == op and e.type.is_square else e
+
+    return (Candidate(0, transform(statement, partial(flipped, op))) for op in ("grad", "jacobian"))
+
+
 def _weighed(statement: Expr, slip: Slip) -> Slip:
     is_left = statement.op in _COMPARISONS and slip.path[:1] == (0,)
     # Much can be changed on the left of an inequality to make it true, and little of it is what was meant.
@@ -247,6 +259,8 @@ def _unfolded(e: Expr) -> Expr:
 def _description(statement: Expr, candidate: Candidate) -> str:
     if candidate.assumption:
         return f"holds if `{candidate.assumption}`"
+    if not candidate.changes:
+        return "only the transpose holds: declare the other `layout` of derivatives"
     whole = candidate.within.body if candidate.within else statement
     is_copied = len({(at(whole, it.path), it.new) for it in candidate.changes}) < len(candidate.changes)
     if is_copied:

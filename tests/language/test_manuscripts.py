@@ -76,7 +76,16 @@ def test_a_transposed_derivative_is_remarked_on():
     claims = named(HERE / "notes" / "notes.tex")
     assert "only the transpose" in claims["only_the_transpose_fits"].notes[0]
     assert "layout numerator" in claims["transposed"].notes[0]
+    assert "only the transpose holds" in repair(result_of(claims["transposed"]), 20).description
     assert not claims["numerator"].notes
+
+
+@pytest.mark.parametrize(
+    ("formula", "note"), [("L(w) = w^2", "read as a product"), (r"\nabla_w y = 2 w", "does not depend on `w`")]
+)
+def test_a_reading_that_may_surprise_is_remarked_on(read, formula, note):
+    claims = read(f"% formal: let w, y: real\n% formal: def L = w^2\n% formal: claim c\n\\[ {formula} \\]")
+    assert note in claims["c"].notes[0]
 
 
 def test_a_folder_reads_each_part_once_through_its_main_file():

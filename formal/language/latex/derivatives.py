@@ -149,6 +149,8 @@ def through(word: str, body: Callable[[Expr], Expr], point: Expr, name: str, ord
 def _by(p: Parser, word: str, e: Expr, x: Expr, order: Expr) -> Expr:
     e = p.reading.known(e)
     if x.op == "var" or (x.op == "entry" and x.args[0].op == "var" and x.args[0].type.sizes == (ONE, ONE)):
+        if x.op == "var" and x not in e.free and e.free:
+            p.reading.note(f"`{operators.brief(e)}` does not depend on `{x}`; say with `def` if it should")
         return binders.derivative(word, e, x, order)
     if x.op == "entry" and order.value in (1, 2):
         return _by_entry(p, _by_entry(p, e, x), x) if order is TWO else _by_entry(p, e, x)
@@ -201,6 +203,11 @@ def _starts_derivative(p: Parser) -> bool:
     )
 
 
+def _ends_in_transpose(p: Parser) -> bool:
+    mark = only(p.last.sup)
+    return mark == "\\top" or (mark == "T" and ("T" not in p.scope.names or bool(p.last.sup[0].font)))
+
+
 def _operand(p: Parser, atom: Atom, x: Expr) -> tuple[Expr, bool]:
     """What an operator such as `\\nabla_x` acts on, and whether a transpose after that is the derivative's.
 
@@ -215,10 +222,11 @@ def _operand(p: Parser, atom: Atom, x: Expr) -> tuple[Expr, bool]:
         if not depending:
             return False
         value, last = p.product(found), p.last
-        is_transposed = only(last.sup) in ("T", "\\top") and last.fence != "" and not found[-1].value.type.is_array
+        is_transposed = _ends_in_transpose(p) and not found[-1].value.type.is_array
         if is_transposed or not (p.sign in PRODUCTS or p.sees_factor) or _starts_derivative(p):
             return True
-        if depending[0] is not found[-1] or last.fence not in scripts.BRACKETS or last.sup:
+        is_closed = found[-1].value.op == "def" or (last.fence in scripts.BRACKETS and not last.sup)
+        if depending[0] is not found[-1] or not (is_closed or p.sign == "\\cdot"):
             return False
         if value.type.is_array and not value.type.is_vector:
             return False
@@ -229,7 +237,7 @@ def _operand(p: Parser, atom: Atom, x: Expr) -> tuple[Expr, bool]:
         p.at = start
         if all(it.value.free.isdisjoint(moving) for it in following):
             return True
-        return not p.reading.fork(atom, "it is not clear what this derivative acts on")
+        return is_closed and not p.reading.fork(atom, "it is not clear what this derivative acts on")
 
     found = p.factors(stops)
     if not is_transposed and not (p.sign in PRODUCTS or p.sees_factor):

@@ -134,6 +134,7 @@ def _inverse(p: Parser, e: Expr) -> Expr:
 
 def applied(p: Parser, e: Expr, atom: Atom) -> Expr:
     """A declared name or a bracket, with its scripts and with the brackets after it that are its arguments."""
+    _check_scripts_and_brackets(p, e, atom)
     if e.type.kind == "function" and (atom.sub or atom.sup or p.fence in BRACKETS[:2]):
         return _function(p, e, atom)
     if e.type.kind == "law" and p.fence == "(" and atom.is_plain:
@@ -144,6 +145,21 @@ def applied(p: Parser, e: Expr, atom: Atom) -> Expr:
         if not following.sub and (len(parts) > 1 or (e.type.is_vector and p.value(parts[0]).type.kind == "int")):
             return raised(p, _entries(p, e, parts), p.take().sup)
     return scripted(p, e, atom)
+
+
+def _check_scripts_and_brackets(p: Parser, e: Expr, atom: Atom) -> None:
+    """Catches the symbol that was meant to be another, or to be a function."""
+    if not atom.is_name:
+        return
+    index = p.scope.names.get(only(atom.sub))
+    index = index if index is p.reading.scope.names.get(only(atom.sub)) else None  # a limit finds its own type
+    is_indexed = e.type.is_array or (e.type.kind == "function" and all(it.kind == "int" for it in e.type.parts[:-1]))
+    if is_indexed and isinstance(index, Expr) and index.op == "var" and index.type.kind == "real":
+        remedy = f"Declare `{e}_{index}` as a symbol of its own, or `{index}` as an integer."
+        raise atom.error(f"`{index}` is a real number, and no index of `{e}`", remedy)
+    inside = p.scope.names.get(only(p.row[p.at].body)) if p.fence == "(" else None
+    if e.op == "def" and (e.type.is_number or e.type.is_array) and inside in e.free:
+        p.reading.note(f"`{e}({inside})` is read as a product, since the `def` of `{e}` has no parameter")
 
 
 def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
@@ -159,6 +175,10 @@ def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
     given: list[Row] = []
     if sup and sup[0].fence == "(" and any(part.kind == "int" for part in wanted):
         given, sup = split(sup[0].body, (",",)), sup[1 + (only(sup[1:2]) == "^") :]
+    elif sup and not sub and is_family and p.fence != "(":
+        if len(wanted) > 1 or not any(it.kind == "letter" and it.text != "T" for it in sup):
+            raise atom.error(f"`{written(atom)}` does not say which member of the family is meant", "Add its index.")
+        given, sup = [sup], ()  # an iterate, as in x^{k+1}
     entries: list[Row] = []
     if sub and len(given) < len(wanted):
         if given and not set(map(only, given)) & set(names.parameters(f)):
