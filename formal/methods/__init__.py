@@ -201,7 +201,11 @@ def _is_ordered(goal: Goal) -> bool:
     """Whether the statement is an inequality, or an equation that may follow from something being least."""
     if goal.statement.op != "eq":
         return goal.statement.op in ("lt", "le", "not") and not _is_unevaluated(goal)
-    return _follows_from_order(goal) or (goal.statement.body.value == 0 and "forall" in goal.ops)
+    return _follows_from_order(goal) or {"inv", "forall"} <= goal.ops
+
+
+def _has_bells(goal: Goal) -> bool:
+    return {"exp", "matmul"} <= goal.ops and _is_ordered(goal)
 
 
 def _folds_sets(goal: Goal) -> bool:
@@ -224,6 +228,7 @@ METHODS = (
     Entry("convexity.instances:exists_there", CHEAP, 0.2, _defines("grad jacobian diff")),
     Entry("convexity.formulas:continuous", CHEAP, 0.5, _shows("exists")),
     Entry("convexity.formulas:attained", CHEAP, 1, _shows("exists")),
+    Entry("convexity.formulas:coercive", CHEAP, 0.5, _shows("exists")),
     Entry("convexity.formulas:convex", CHEAP, 1, _is_chord),
     Entry("convexity.formulas:smooth", CHEAP, 1, _is_gradient_gap),
     Entry("integers.defining:by_definition", CHEAP, 0.1, _equates("rec")),
@@ -235,8 +240,9 @@ METHODS = (
     Entry("convexity.formulas:integrable", CHEAP, 0.5, _defines("space_integral integral")),
     Entry("algebra.subsets:by_rewriting", USUAL, 1.5, _folds_sets),
     Entry("convexity.instances:at_the_points", USUAL, 1.5, _has_unknown_field),
-    Entry("algebra.means:by_logarithms", USUAL, 1, lambda goal: {"exp", "matmul"} <= goal.ops and _is_ordered(goal)),
-    Entry("algebra.means:by_scatter", USUAL, 1.5, lambda goal: _has("inv norm")(goal) and _is_ordered(goal)),
+    Entry("algebra.exponentials:by_logarithms", USUAL, 1, _has_bells),
+    Entry("algebra.exponentials:by_bells", USUAL, 0.5, lambda goal: _has_bells(goal) and _orders("exp")(goal)),
+    Entry("algebra.means:by_scatter", USUAL, 1.5, lambda goal: _has("inv norm matmul")(goal) and _is_ordered(goal)),
     Entry("logic.cases:without_negation", USUAL, 1e9, _denies("or implies forall"), final=True),
     Entry("logic.definitions:unfold", USUAL, 2, lambda goal: {"forall", "apply"} <= goal.ops),
     Entry("logic.subsets:written_out", USUAL, 1, lambda goal: "set" in goal.statement.ops and _has(_OVER_SETS)(goal)),

@@ -62,6 +62,8 @@ CASES = {
         "n: nat | divides(2^n, factorial(40)) | n <= [[38~37]]",
         "n: [[nat~int]] | factorial(n + 2) - factorial(n + 1) <= 1 | n = 0",
         "x: real | floor(x) + floor(x + 1/3) + floor(x + 2/3) = 11 | floor([[3~6]] * x) = [[11~22]]",
+        "n: nat; x: real | 2 * x = n + 1 | mod(n, 7) = 3 | n < [[10~11]] | x = 2",
+        "a, b: nat | a^2 - 9 * a = b^2 - 9 * b | a != [[b~b + 1]] | a < 10",
         "n: nat | n < 50 | (forall k: nat. k^2 != n) | n != [[49~48]]",
     ],
     by_quotient: [
@@ -76,7 +78,7 @@ CASES = {
     ],
     by_lowest_terms: [
         "a, b: [[nat~int]] | gcd(a, b) = 1 | a / b = 1/2 + 1/5 | a + b = 17",
-        "a, b: nat; x: real | gcd(a, b) = 1 | x + 1/x = 5/2 | a / b = [[x^2 + 1 / x^2~x^2]] | a + b = [[21~5]] and a > b",
+        "a, b: nat; x: real | gcd(a, b) = 1 | x + 1/x = 5/2 | a / b = x^2[[ + 1 / x^2~]] | a = [[17~4]]",
     ],
     by_unrolling: [
         f"{FIBONACCI} | f(90) = 288006719437081612[[0~1]]",
@@ -98,6 +100,7 @@ CASES = {
     ],
     by_sines: ["x: real | 0 < x < [[pi / 2~pi]] | sin(x) = 5/13 | sin(2 * x) = 120/169"],
     by_logarithms: [
+        "x: real | log(x) + log(x - 3) = log(10) | x = [[5~4]]",
         "a, b: real | 2^a = 5 | 5^b = 8 | a * b = [[3~4]]",
         "x, y: real | [[y > 0~y != 0]] | log(x) + log(y^2) = log(12) | log(x) = log(3) | y = 2",
     ],
@@ -169,6 +172,7 @@ def test_tampered_cofactors_fail():
     [
         f"{SQUARES} | f(40) = 824",
         f"{FIBONACCI} | f(30) = 832041",
+        "a, r: real; u: nat -> real | forall k: nat. u(k) = a * r^k | u(1) = 1 | u(3) = 5 | u(0) > 0",
         f"{NATURALS} n > 0 and divides(n + 1, n + 13) | card(S) = 6",
         f"{REALS} x^2 = 2 * x + 1 | sum(x in S, x) = 1",
         f"{REALS} x^5 - 4 * x + 2 = 0 | card(S) = 5",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from math import lcm, prod
 
 from flint import fmpq, fmpq_mat, fmpq_poly
@@ -291,8 +292,40 @@ def _is_outside(x: Expr, e: Expr) -> bool:
     return e is x or (x in e.free and e.op != "floor" and any(_is_outside(x, arg) for arg in e.args))
 
 
+def _solved_for_reals(constraints: list[Expr], argument: Argument) -> list[Expr]:
+    """With each real variable gone that an equation gives in terms of the rest."""
+    for x in (x for x in variables(*constraints) if x.type.kind == "real"):
+        for zero in (e.args[0] - e.args[1] for e in constraints if e.op == "eq" and e.body.type.is_real):
+            ring = Ring([x, *atoms_of(zero)])
+            with suppress(TooLarge):
+                p = ring.numerator(zero)
+                slope = p.derivative(0)
+                if (
+                    slope
+                    and slope.is_constant()
+                    and all(atom.type.kind == "int" and x not in atom.free for atom in ring.atoms[1:])
+                ):
+                    value = polynomials.spelt(ring, ring.context.gen(0) - p / slope.leading_coefficient())
+                    argument.step("put in", eq(x, value))
+                    constraints = [substitute(e, {x: value}) for e in constraints]
+                    break
+    return constraints
+
+
+def _cancelled(constraints: list[Expr]) -> Iterator[Expr]:
+    """The equations, divided by what other constraints say is not 0."""
+    denied = [e.body for e in constraints if e.op == "not" and e.body.op == "eq" and e.body.body.type.is_real]
+    for e, other in product([e for e in constraints if e.op == "eq" and e.body.type.is_real], denied):
+        ring = Ring(atoms_of(*e.args, *other.args))
+        with suppress(TooLarge):
+            p, q = (ring.numerator(it.args[0] - it.args[1]) for it in (e, other))
+            yield from [eq(polynomials.spelt(ring, p / q), 0)] if p and not q.is_constant() and not p % q else ()
+
+
 def by_enumeration(goal: Goal, prove: Prove) -> Proof | None:
-    argument, (constraints, reals) = Argument(goal, prove), without_reals(constraints_of(goal))
+    argument = Argument(goal, prove)
+    constraints, reals = without_reals(_solved_for_reals(constraints_of(goal), argument))
+    constraints += list(_cancelled(constraints))
     for x, value in reals.items():
         argument.step("only floors matter, so for a whole number m we may take", eq(x, value))
 

@@ -14,12 +14,22 @@ from formal.symbolic.algebra.spelling import spell
 
 
 def _versions(equation: Expr, argument: Argument, algebra: Scalars) -> list[Expr]:
-    """Equivalents of a comparison that is defined: its expansion, and that of its logarithm if it has one."""
-    found, sides = [], equation.args
+    """Equivalents of a comparison that is defined: its expansion, and those of its exponential and its logarithms."""
+    found = []
     with suppress(Stuck):
-        found.append(rebuild(equation, (spell(algebra.normal(side)) for side in sides)))
-        if all(side.op not in ("add", "sub") for side in sides) and all(argument.holds(lt(0, side)) for side in sides):
-            found.append(rebuild(equation, (spell(algebra.log(algebra.normal(side))) for side in sides)))
+        forms = list(map(algebra.normal, equation.args))
+        found.append(rebuild(equation, map(spell, forms)))
+        if (
+            "log" in equation.ops
+            and "exp" not in (raised := rebuild(equation, map(spell, map(algebra.exp, forms)))).ops
+        ):
+            found += [raised] * ("log" not in raised.ops)
+        sides = equation.args
+        for _ in range(2):
+            if not all(side.op not in ("add", "sub") and argument.holds(lt(0, side)) for side in sides):
+                break
+            sides = tuple(spell(algebra.log(algebra.normal(side))) for side in sides)
+            found.append(rebuild(equation, sides))
     return found
 
 

@@ -84,6 +84,9 @@ def _case(f: Expr, xs: Sequence[Expr], bound: list[Expr], guard: Expr, law: Expr
         unknown = [y for y in bound if y in arg.free and y not in found]
         solution = isolate(unknown[0], arg, x) if len(unknown) == 1 else None
         if solution is not None:
+            if unknown[0].type.kind == "int" != solution.type.kind:
+                tests.append(eq(build("floor", solution), solution))
+                solution = build("floor", solution)
             found[unknown[0]] = solution
             if unknown[0].type.refinement in ("nat", "dim") and (solution is not x or unknown[0].type != x.type):
                 tests.append(le(int(unknown[0].type.refinement == "dim"), solution))
@@ -121,6 +124,8 @@ def _function(f: Expr, assumptions: list[Expr]) -> Expr | None:
     cases, body = general if is_recursive else explicit, _plain(f.type.parts[-1])
     if not cases:
         return None
+    # A recursion that halves its argument would never leave 0.
+    cases = special + cases if is_recursive and any("floor" in test.ops for test, _ in cases) else cases
     for test, value in reversed(cases if any(test is TRUE for test, _ in cases) else cases + special):
         if test is not TRUE and body is None:
             return None

@@ -62,10 +62,6 @@ def _is_arithmetical(problem: Problem) -> bool:
     return is_plain and bool(problem.assumptions) and ("floor" in problem.ops or not _free(problem, "real"))
 
 
-def _has_laws(problem: Problem) -> bool:
-    return {"forall", "apply"} <= problem.ops and not problem.sorts
-
-
 PROPOSERS = (
     Proposer("proposers:samples", QUICK, 3),
     Proposer("proposers:critical", USUAL, 1, _has_numbers),
@@ -79,6 +75,7 @@ PROPOSERS = (
     Proposer("solutions:members", USUAL, 4, lambda problem: {"forall", "iff", "in"} <= problem.ops),
     Proposer("solutions:whole_numbers", USUAL, 1, _is_arithmetical, delay=0.05),
     Proposer("solutions:sequences", USUAL, 2, _has_laws, delay=0.02),
+    Proposer("solutions:parameters_of_functions", USUAL, 2, _has_laws, delay=0.02),
     Proposer("solutions:inverse_functions", USUAL, 2, _has_laws, delay=0.01),
     Proposer("models:small", USUAL, 6, lambda problem: bool(problem.sorts)),
     Proposer("algebras:finite", USUAL, 300, lambda problem: bool(problem.sorts)),

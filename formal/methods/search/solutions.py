@@ -24,6 +24,7 @@ from formal.methods.search.problem import Problem, parameters
 from formal.methods.search.proposers import Proposals
 from formal.methods.search.templates import inverses
 from formal.methods.search.workshop import Workshop
+from formal.symbolic.smt.models import models
 from formal.values import Unknown
 from formal.values.folding import folded
 
@@ -79,6 +80,16 @@ def whole_numbers(shop: Workshop) -> Proposals:
             values = {x: num(k) for x, k in scope.items()}
             values |= {x: substitute(e, values) for x, e in reals.items() if e.free <= values.keys()}
             yield from _completed(problem, {x: e for x, e in values.items() if x in problem.variables})
+
+
+def parameters_of_functions(shop: Workshop) -> Proposals:
+    """Z3's models of what is left once the functions that formulas define are put in."""
+    problem = shop.problem
+    wishes = [*(e for e in problem.assumptions if "forall" not in e.ops), negate(problem.goal)]
+    unknowns = [x for x in problem.variables if x not in problem.definitions]
+    if any(x.type.kind == "function" for x in problem.definitions) and all(x.type.is_number for x in unknowns):
+        for model in islice(models([folded(_core(problem, e)) for e in wishes], unknowns), 3):
+            yield from _completed(problem, {x: model.values[x.name] for x in unknowns})
 
 
 def _interpolant(points: list[tuple[int, Fraction]], x: Expr) -> Expr | None:
