@@ -28,7 +28,7 @@ from formal.language.build import (
     rebuild,
 )
 from formal.language.definedness import definedness, has, scope, unguarded
-from formal.language.substitution import rename, substitute
+from formal.language.substitution import rename, substitute, transform
 from formal.language.tree import FALSE, INT, TRUE, Expr, fresh
 from formal.methods.argument import Argument
 
@@ -68,6 +68,7 @@ class Evaluation:
         self.argument = Argument(goal, prove)
         self.methods: dict[str, None] = {}
         self.done: dict[tuple[Expr, Where, bool], Expr] = {}
+        self.moved: list[Expr] = []  # the variables of the derivatives that were entered
         self.undefined = False  # a term outside every guard and binder was shown to be undefined
 
     def proof(self) -> Proof:
@@ -100,10 +101,19 @@ class Evaluation:
             return None
         if moving and "sg" in term.ops and term.op not in operations.DERIVATIVES | {"expect"}:
             return None
+        # To the provers sg(x) is x, which is not so as x moves: inside `sg`, a variable of its own stands for it.
+        moved = [x for x in self.moved if x in term.free and term.op == "expect" and "sg" in term.ops]
+        still = {x: fresh(x.name, x.type) for x in moved}
+        if still:
+            where = (*(_frozen(it, still) for it in where), *(substitute(it, still) for it in where))
+            term = _frozen(term, still)
         found = self.argument.prove.by_rule(term, self.goal.showing(TRUE).assuming(*where))
         if found:
             self.argument.include(found.proof)
             self.methods[found.proof.method] = None
+        if found and found.value and still:
+            value = _frozen(found.value, {twin: x for x, twin in still.items()})
+            return ClosedForm(substitute(value, {twin: build("sg", x) for x, twin in still.items()}), found.proof)
         return found
 
     def _inside(self, e: Expr, where: Where, moving: bool) -> Expr:
@@ -112,7 +122,8 @@ class Evaluation:
             args: list[Expr] = []
             for arg in e.args:
                 args.append(self.visit(arg, (*where, *_guards(e.op, args)), moving))
-                if e.op != "if" and args[-1] is (TRUE if e.op == "or" else FALSE):
+                decides = e.op in ("and", "or") or (e.op == "implies" and len(args) == 1)
+                if decides and args[-1] is (TRUE if e.op == "or" else FALSE):
                     return FALSE if e.op == "and" else TRUE
             return rebuild(e, args)
         if not e.bound:
@@ -126,6 +137,7 @@ class Evaluation:
         else:
             args = [self.visit(arg, where, moving) for arg in apart.args[:-1]]
             inside = (*where, self._region(rebuild(apart, [*args, apart.body]), where))
+            self.moved += apart.bound if e.op in operations.DERIVATIVES else ()
             args.append(self.visit(apart.body, inside, moving or e.op in operations.DERIVATIVES))
         return e if tuple(args) == apart.args else rebuild(apart, args)
 
@@ -188,6 +200,11 @@ class Evaluation:
         if theorem:
             self.argument.conditions[theorem] = None
         return theorem is not None
+
+
+def _frozen(e: Expr, values: dict[Expr, Expr]) -> Expr:
+    """`e` with other values for some fresh variables, inside each `sg` alone."""
+    return transform(e, lambda node: substitute(node, values) if node.op == "sg" else node)
 
 
 def _guards(op: str, before: list[Expr]) -> Where:

@@ -5,13 +5,14 @@ from functools import reduce
 from formal.language.build import all_of, build, entry, forall, implies, ite, lt, negate, over, rebuild, zero_like
 from formal.language.definedness import definedness, scope
 from formal.language.substitution import instantiate, rename, substitute
-from formal.language.tree import ZERO, Expr, fresh
+from formal.language.tree import ZERO, Expr, fresh, subterms
 from formal.symbolic.derivative import Derivative, NoDerivative, differentiate, steady, varies
 from formal.symbolic.growth import grows_slowly
 
 STANDARD_NORMAL = build("normal", 0, 1)
 _LINEAR = ("neg", "transpose", "diag", "vec", "tr", "entry")
 _BILINEAR = ("matmul", "scale", "kron")
+_JUMPS = ("if", "sign", "floor", "ceil")
 _BY_PARTS = ("add", "sub", "above", "beside", "table")
 
 
@@ -43,11 +44,11 @@ class _Differential:
         return self.done[e]
 
     def _number(self, e: Expr, _: Expr) -> Derivative | None:
-        if e.op == "tr" and e.body.op == "matpow":
+        if e.op == "tr" and e.body.op == "matpow" and not varies(e.body.args[1], self.x):
             return self._trace_of_power(*e.body.args)
         if e.op in ("entry", "tr"):
             return self._array(e)
-        if e.op == "det" and e.body.op == "matpow":
+        if e.op == "det" and e.body.op == "matpow" and not varies(e.body.args[1], self.x):
             return self.of(build("det", e.body.args[0]) ** e.body.args[1])
         if e.op == "det":
             # Jacobi's formula, in the form that needs an inverse.
@@ -70,6 +71,11 @@ class _Differential:
         """Dominated convergence lets the derivative inside, once the law no longer moves."""
         z = fresh("z")
         body = standardised(e, z)
+        for part in (it for it in subterms(body) if it.args and z in it.args[0].free):
+            # A stopped draw would no longer follow the law; and a jump may come in from the tails as x moves.
+            stopped = part.op == "sg" and varies(e.args[0], self.x)
+            if stopped or (part.op in _JUMPS and varies(part.args[0], self.x)):
+                raise NoDerivative(e.op)
         change, condition = self.of(body)
         if "defined" in condition.ops or not (grows_slowly(body, z) and grows_slowly(change, z)):
             raise NoDerivative(e.op)
@@ -102,7 +108,7 @@ class _Differential:
         if e.op == "inv":
             change, condition = self.of(e.body)
             return Derivative(-(e * change * e), condition)
-        if e.op == "matpow":
+        if e.op == "matpow" and not varies(e.args[1], self.x):
             return self._power(e)
         if e.op == "expm" and e.body.op == "scale" and not varies(e.body.body, self.x):
             change, condition = self.of(e.body)

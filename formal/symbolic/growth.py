@@ -12,7 +12,7 @@ _AT_MOST_LINEAR = ("neg", "abs", "add", "sub", "min", "max", "floor", "ceil", "a
 def _is_linear(e: Expr, x: Expr) -> bool:
     """Whether |e| <= a + b |x|."""
     if x not in e.free or e is x or e.op in _BOUNDED:
-        return True
+        return e.type.is_real
     if e.op in ("mul", "div"):
         left, right = e.args
         return (
@@ -33,7 +33,7 @@ def _stays_away(e: Expr, x: Expr) -> bool:
         return all(_stays_away(arg, x) for arg in e.args)
     if e.op == "div":
         return _stays_away(e.args[0], x) and evident_sign(e.args[1]) == 1 and grows_slowly(e.args[1], x)
-    return e.op == "cosh" or (e.op == "exp" and _is_linear(e.body, x))
+    return e.type.is_real and (e.op == "cosh" or (e.op == "exp" and _is_linear(e.body, x)))
 
 
 @lru_cache(maxsize=4096)

@@ -57,7 +57,7 @@ def _unnested(entries: Entries, form: Form, x: Expr, ranges: Ranges = ()) -> Ite
         atom, k = next(((it, k) for it, k in monomial if it.kind == "sum"), (None, 0))
         if atom is None:
             yield ranges, c, monomial
-        elif k.denominator > 1 or not 0 < k <= _MOST_DRAWS:
+        elif k.denominator > 1 or not 0 < k <= _MOST_DRAWS or any(x in high.free for _, high in atom.data.ranges):
             raise Stuck
         else:
             inner, body = entries.opened(atom)

@@ -87,7 +87,7 @@ class Abstraction:
                     yield rule, bound, self.formula(bound)
 
 
-def _with_facts(goal: Goal, facts: list[Expr], prove: Prove) -> Goal:
+def with_facts(goal: Goal, facts: list[Expr], prove: Prove) -> Goal:
     """Adds facts that are true, each once it is shown to be defined: a normal form may have dropped what made it so."""
     for _ in range(2):
         waiting = []
@@ -127,7 +127,7 @@ def _by_abstraction(argument: Argument, algebra: Entries | Words, depth: int) ->
     # A bound that brings in other numbers than those of the goal seldom helps.
     new = set(abstraction.names.values()) - seen
     found = [it for it in found if len(new & it[2].free) <= (1, 2, 9)[depth] or it[0] in _TEXTBOOK]
-    numeric = _with_facts(Goal(statement), [*known, *(formula for *_, formula in found)], prove)
+    numeric = with_facts(Goal(statement), [*known, *(formula for *_, formula in found)], prove)
     theorem = prove.quickly(numeric) or (depth == 1 and clock.within(clock.remaining() / 3, lambda: prove(numeric)))
     if not theorem:
         return None

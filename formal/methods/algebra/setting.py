@@ -77,7 +77,7 @@ def _equations(goal: Goal, e: Expr, kind: type) -> Iterator[Expr]:
     for fact in facts:
         if fact.op in ("is_psd", "is_spd") and not has(fact.body, "symmetric") and fact.body.op in ("var", "apply"):
             yield eq(fact.body.T, fact.body)
-        elif fact.op in ("eq", "forall"):
+        elif fact.op == "eq" or (fact.op == "forall" and "sg" not in fact.ops):  # a law may be used under a derivative
             yield fact
         elif (bound := fact.body if fact.op == "not" else fact).op in ("lt", "le") and all(
             it.type.kind == "int" for it in bound.args

@@ -6,17 +6,20 @@ from formal.language.build import array_type, between, build, entry, eq, forall,
 from formal.language.definedness import has
 from formal.language.substitution import substitute
 from formal.language.tree import INT, TRUE, Expr, fresh
+from formal.methods.algebra.order import with_facts
 from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 
+_SAME_IN_EVERY_BASIS = frozenset("not and or implies iff eq lt le is_psd is_spd".split())
+
 
 def _turned(words: Words, e: Expr, q: Expr) -> Expr:
     """A formula in normal form, with each matrix and vector in it written in the basis q."""
     if e.type.kind == "bool":
-        if q not in e.free or e.bound or e.op == "defined":
+        if q not in e.free or e.op not in _SAME_IN_EVERY_BASIS:
             return e
         with words.within(guarded=e.op in ("and", "or", "implies")):
             return rebuild(e, (_turned(words, arg, q) for arg in e.args))
@@ -59,5 +62,6 @@ def by_eigenvalues(goal: Goal, prove: Prove) -> Proof | None:
     ]
     argument.step("by the spectral theorem, for an orthogonal Q", eq(a, values[a]))
     argument.textbook.append("spectral_theorem")
-    restated = Goal(statement, tuple(it for it in facts if q not in it.free and "defined" not in it.ops), goal.lemmas)
+    kept = [it for it in facts if q not in it.free and "defined" not in it.ops]
+    restated = with_facts(Goal(statement, (), goal.lemmas), kept, prove)
     return argument.proof("eigenvalues") if argument.uses(prove(restated)) else None

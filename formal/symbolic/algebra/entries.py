@@ -124,9 +124,11 @@ class Entries(Folds):
                 for n in left.type.sizes
             )
             for i, j in choices(*places):
+                ranges = between(1, i, left.rows), between(1, j, left.columns)
                 self._rewriting.append(atom)
                 try:
-                    gap = self.normal(entry(left, i, j)) - self.normal(entry(right, i, j))
+                    with self.only(*ranges):
+                        gap = self.normal(entry(left, i, j)) - self.normal(entry(right, i, j))
                 finally:
                     self._rewriting.pop()
                     self.forget()
@@ -134,7 +136,7 @@ class Entries(Folds):
                 rest = gap - Form.of(atom) * (slope or 0)
                 if slope and all(other.expr.depth < atom.expr.depth for other in rest.atoms):
                     # An index is in range in one place and not in another, so the rule states where it holds.
-                    self.ranged_rules[atom] = all_of(between(1, i, left.rows), between(1, j, left.columns))
+                    self.ranged_rules[atom] = all_of(*ranges)
                     self.rules[atom], self._sources[atom] = spell(rest * self.inverse(Form.of(-slope))), fact
                     return
 

@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 from math import ceil, floor
 from typing import Any, Protocol
 
-from formal.language.build import build, eq, ite, le, lt, ne, negate
-from formal.language.definedness import evident_sign
-from formal.language.tree import IMAGINARY, TRUE, Expr, num
+from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, negate
+from formal.language.definedness import definedness, evident_sign
+from formal.language.tree import IMAGINARY, TRUE, Expr, conjuncts, num
 from formal.symbolic import linear
 from formal.symbolic.algebra.forms import (
     INDICATORS,
@@ -62,7 +62,7 @@ class Field:
         self.atoms: dict[Hashable, Atom] = {}
         self.doubtful: set[Atom] = set()  # divisors that are known not to be 0 only under some guard
         self._answers: dict[tuple[Expr, tuple[Expr, ...]], bool] = {}
-        self._factors: dict[Form, Factors] = {}
+        self._factors: dict[tuple[Form, tuple[Expr, ...] | None], Factors] = {}
 
     @contextmanager
     def within(self, *conditions: Expr, guarded: bool = False) -> Iterator[None]:
@@ -73,6 +73,15 @@ class Field:
             yield
         finally:
             self.where, self.guarded = before
+
+    @contextmanager
+    def only(self, *conditions: Expr) -> Iterator[None]:
+        """For finding a rule that will be used in other places too, where these conditions alone are known."""
+        before, self.where = self.where, conditions
+        try:
+            yield
+        finally:
+            self.where = before
 
     def ordered(self, low: Expr, high: Expr) -> bool:
         """Whether one integer is at most another, by linear arithmetic alone."""
@@ -169,15 +178,19 @@ class Field:
         if len(form) == 1:
             ((monomial, c),) = form
             return c, dict(monomial)
-        if form not in self._factors:
+        key = (form, self.where if any(k.denominator > 1 for m, _ in form for _, k in m) else None)
+        if key not in self._factors:
             numerator, multiplier = self.cleared(form)
+            # A root that is never read says nothing of the sign of x, so x is not the square of that root.
+            if any(self.direction(atom) != 1 for atom in _rooted_and_whole(numerator, self.doubtful)):
+                raise Stuck
             powers = content(numerator)
             rest = Form({_without(monomial, powers): c for monomial, c in numerator})
             constant, found = (rest.constant, []) if rest.constant is not None else irreducible_factors(rest)
             for atom, k in (*((self.base(it), k) for it, k in found), *((it, -k) for it, k in multiplier.items())):
                 powers[atom] = powers.get(atom, 0) + k
-            self._factors[form] = constant, {atom: k for atom, k in powers.items() if k}
-        return self._factors[form]
+            self._factors[key] = constant, {atom: k for atom, k in powers.items() if k}
+        return self._factors[key]
 
     def cancel(self, form: Form) -> Form:
         """`form` over one denominator, in lowest terms."""
@@ -213,13 +226,15 @@ class Field:
         flag = next((atom for atom in form.atoms if atom.kind in INDICATORS), None)
         if flag is None:
             return function(form)
-        parts = []
+        # An indicator that is only read under another may have a condition that is undefined elsewhere.
+        parts, needs = [], conjuncts(definedness(flag.data))
+        defined = all_of(*(it for it in needs if not (self.linearly(it) or self.holds(it))))
         for weight, value, condition in (
             (Form.of(flag), ONE_FORM, flag.data),
             (1 - Form.of(flag), ZERO_FORM, negate(flag.data)),
         ):
             try:
-                with self.within(condition, guarded=True):
+                with self.within(implies(defined, condition), guarded=True):
                     parts.append(weight * self.by_cases(form.at(flag, value), function))
             except DivisionByZero:
                 # The whole is defined, so this case never occurs.
@@ -391,6 +406,12 @@ def is_integral(form: Form) -> bool:
     """Whether a form is a polynomial in integers with integer coefficients."""
     whole = all(atom.expr.type.kind == "int" and k > 0 and k == floor(k) for m, _ in form for atom, k in m)
     return whole and all(c.denominator == 1 for _, c in form)
+
+
+def _rooted_and_whole(form: Form, atoms: set[Atom]) -> list[Atom]:
+    """Those of `atoms` that have a fractional exponent in one term and a whole one in another."""
+    found = {(atom, k.denominator == 1) for monomial, _ in form for atom, k in monomial if atom in atoms}
+    return [atom for atom in form.atoms if (atom, True) in found and (atom, False) in found] if found else []
 
 
 def _without(monomial: Monomial, powers: dict[Atom, Rational]) -> Monomial:

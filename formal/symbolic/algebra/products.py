@@ -30,8 +30,8 @@ class Products(Folds):
         super().__init__(facts, oracle)
         self.letters: dict[Expr, Letter] = {}
         self.identities = Relations()
-        self._reductions: dict[Word, Terms] = {}
-        self._brackets: dict[Word, Form] = {}
+        self._reductions: dict[tuple[Word, tuple[Expr, ...], bool], Terms] = {}
+        self._brackets: dict[tuple[Word, tuple[Expr, ...], bool], Form] = {}
         self._matrices: dict[tuple[Expr, tuple[Expr, ...], bool], Matrix] = {}
 
     def forget(self) -> None:
@@ -106,21 +106,23 @@ class Products(Folds):
         return self.identities.step(word)
 
     def reduced(self, word: Word) -> Terms:
-        if word not in self._reductions:
+        key = (word, self.where, self.guarded)
+        if key not in self._reductions:
             places = cuts(word)
             if len(places) > 1:
                 start, end = places[:2]
                 step: Terms | None = {word[:start] + word[end:]: self.bracket(word[start:end])}
             else:
                 step = self._step(word)
-            self._reductions[word] = {word: ONE_FORM} if step is None else self.of_terms((), step).terms
-        return self._reductions[word]
+            self._reductions[key] = {word: ONE_FORM} if step is None else self.of_terms((), step).terms
+        return self._reductions[key]
 
     def bracket(self, word: Word) -> Form:
         """The number that a word from size 1 to size 1 is. It equals its transpose, and their mean is canonical."""
-        if word not in self._brackets:
-            self._brackets[word] = (self._linear(word) + self._linear(transposed(word))) * Fraction(1, 2)
-        return self._brackets[word]
+        key = (word, self.where, self.guarded)
+        if key not in self._brackets:
+            self._brackets[key] = (self._linear(word) + self._linear(transposed(word))) * Fraction(1, 2)
+        return self._brackets[key]
 
     def _linear(self, word: Word) -> Form:
         if len(cuts(word)) != 2:
@@ -186,7 +188,8 @@ class Products(Folds):
 
     def relate_both_ways(self, relation: Terms, about: Letter | None = None) -> None:
         for terms in (relation, {transposed(word): c for word, c in relation.items()}):
-            self.relate(terms, about)
+            with self.only(*(() if self.guarded else self.where)):
+                self.relate(terms, about)
 
     def complete(self, most_rules: int) -> bool:
         """Finds more consequences of the relations, after which forms should be found again."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from functools import partial
 from math import factorial, floor
 from typing import ClassVar
 
 from formal.language.build import build, negate, rebuild
 from formal.language.definedness import member
 from formal.language.sizes import size
-from formal.language.substitution import canonical, substitute, unroll
+from formal.language.substitution import canonical, rename, substitute, unroll
 from formal.language.tree import PI, TRUE, ZERO, Expr, conjuncts, num, subterms
 from formal.symbolic.algebra.field import Field, Oracle, bearing_on, is_integral
 from formal.symbolic.algebra.forms import (
@@ -16,6 +17,7 @@ from formal.symbolic.algebra.forms import (
     ONE_FORM,
     ZERO_FORM,
     Atom,
+    DivisionByZero,
     Form,
     Monomial,
     Stuck,
@@ -47,7 +49,10 @@ class Scalars(Field):
     def normal(self, e: Expr) -> Form:
         if e.op == "num":
             return Form.of(e.data)
-        key = (e, bearing_on(self.where, e.free), self.guarded) if e.args else (e, (), False)
+        if self.rules or self.laws:  # they may bring in any variable
+            key = (e, self.where, self.guarded)
+        else:
+            key = (e, bearing_on(self.where, e.free), self.guarded) if e.args else (e, (), False)
         if key not in self._forms:
             rule = getattr(self, f"_of_{e.op}", None)
             analytic = e.op in self._REAL_ONLY and (e.type.kind == "complex" or e.args[0].type.kind == "complex")
@@ -71,10 +76,17 @@ class Scalars(Field):
             return self.named(canonical(e))
         for position, arg in enumerate(e.args):
             if arg.type.is_number and any(atom.kind in INDICATORS for atom in self.normal(arg).atoms):
-                return self.by_cases(self.normal(arg), lambda it, k=position: self.normal(_with(e, k, spell(it))))  # type: ignore[misc]
+                return self.by_cases(self.normal(arg), partial(self._with_argument, e, position))
         return self.named(
             canonical(rebuild(e, (self.tidy(arg) if arg.type.is_number else self.argument(arg) for arg in e.args)))
         )
+
+    def _with_argument(self, e: Expr, position: int, value: Form) -> Form:
+        try:
+            return self.normal(rebuild(e, (*e.args[:position], spell(value), *e.args[position + 1 :])))
+        except DivisionByZero:
+            # It may lie in a branch that is never read, and so does not rule this case out.
+            raise Stuck from None
 
     def argument(self, e: Expr) -> Expr:
         """An argument that is not a number, in whatever normal form this layer has for it."""
@@ -143,6 +155,7 @@ class Scalars(Field):
         bound: list[Expr] = []
         guards: list[Expr] = []
         while fact.op in ("forall", "implies"):
+            fact = rename(fact) if fact.bound else fact
             bound += fact.bound
             guards += fact.args[:-1]
             fact = fact.body
@@ -234,7 +247,12 @@ class Scalars(Field):
         return self.opaque(e)
 
     def _to_integer(self, base: Form, exponent: Form) -> Form:
-        return self.integer_power(base, exponent) if exponent.constant is None else self.power(base, exponent.constant)
+        """The exponent is whole, though its terms need not be, as in n (n + 1) / 2."""
+        if exponent.constant is not None:
+            return self.power(base, exponent.constant)
+        if is_integral(exponent):
+            return self.integer_power(base, exponent)
+        return self.normal(build("pow", spell(base), spell(exponent)))
 
     def squared_norm(self, a: Expr) -> Form:
         return self.normal(build("tr", a.T * a))
@@ -448,10 +466,6 @@ def plain_condition(flag: Form) -> Expr | None:
 
 def _stuck() -> Form:
     raise Stuck
-
-
-def _with(e: Expr, position: int, arg: Expr) -> Expr:
-    return rebuild(e, (*e.args[:position], arg, *e.args[position + 1 :]))
 
 
 def _eliminability(atom: Atom) -> tuple[bool, bool, bool, int]:

@@ -205,7 +205,10 @@ class Words(Inverses):
             elif body.op == "entry" and body.args[0].free.isdisjoint(e.bound) and (whole := _whole(body, indices, e)):
                 part = self.matrix(whole)
             else:
-                part = self.alone(self.letter("other", rebuild(e, (*e.type.sizes, body))))
+                letter = self.letter("other", rebuild(e, (*e.type.sizes, body)))
+                part = self.alone(letter)
+                if letter.kind == "unit":  # which is taken to have its 1 in range
+                    part = part.scaled(self.truth(between(1, letter.data, e.rows)))
             result += part.scaled(c)
         return result
 
