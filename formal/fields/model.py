@@ -153,13 +153,17 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
         try:
             with zipfile.ZipFile(file) as archive:
                 if sum(entry.file_size for entry in archive.infolist()) > MAX_FILE_BYTES:
-                    raise ValueError
+                    raise InputError(
+                        "it unpacks to more than 2 GiB", "Name a model from `formal fit`.", Place(str(path))
+                    )
                 arrays = {
                     name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
                     for name in archive.namelist()
                 }
             header = json.loads(arrays.pop("header").tobytes())
             known, version = header["format"] == FORMAT, int(header["version"])
+        except InputError:
+            raise
         except (zipfile.BadZipFile, EOFError, KeyError, MemoryError, TypeError, ValueError):
             raise _damaged(path) from None
     if not known:

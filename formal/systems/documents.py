@@ -109,8 +109,9 @@ def _build(text: str, file: str) -> Any:
         _store(stack[-1], value, mark)
     documents = [document for document in documents if document != ""]
     if len(documents) != 1:
-        cause = "the file holds several YAML documents" if documents else "the file is empty"
-        raise InputError(cause, "It should hold one, starting with `version: 1`.", Place(file))
+        if documents:
+            raise InputError("the file holds several YAML documents", "Keep one, without `---`.", Place(file))
+        raise InputError("the file is empty", "Check that it was saved.", Place(file))
     return documents[0]
 
 
@@ -171,7 +172,7 @@ def number(value: Any, what: str, at: Place | None) -> float:
             return float(value)
     except (TypeError, ValueError):
         pass
-    raise InputError(f"{what} must be a finite number", "Write it with a decimal point, as in 0.5.", at)
+    raise InputError(f"{what} must be a finite number", "Write it in digits, as in 2 or 0.5.", at)
 
 
 def flag(value: Any, what: str, at: Place | None) -> bool:

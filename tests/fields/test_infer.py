@@ -124,6 +124,8 @@ def test_bad_lexicons(tmp_path, name, text, message):
     ],
 )
 def test_bad_requests(run, arguments, message):
+    if "--model" in arguments:
+        pytest.importorskip("tokenizers")
     assert message in run("infer", *arguments, status=2).stderr
 
 
