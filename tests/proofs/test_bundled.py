@@ -48,7 +48,8 @@ def with_slip(path, name, old, new):
     body = re.search(rf"^claim {name}\b.*\n((?:[ \t].*\n|\n)*)", text, re.MULTILINE)
     assert body[1].count(old) == 1, f"`{old}` must stand once in {name}"
     text = text[: body.start(1)] + body[1].replace(old, new) + text[body.end(1) :]
-    return next(c for c in read_blocks(blocks(text, str(path)), Document(path.parent)).claims if c.name == name)
+    needed = [b for b in blocks(text, str(path)) if not b.is_claim or " using " in body[1] or name in b.head.lines[0]]
+    return next(claim for claim in read_blocks(needed, Document(path.parent)).claims if claim.name == name)
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -72,9 +72,9 @@ def defined(goal: Goal, prove: Prove) -> Proof | None:
     if rec.type.parts[k].kind == "data" and not all(unrolling.descents(rec)[k]):
         return None
 
-    def holds(condition: Expr, facts: tuple[Expr, ...] = goal.facts) -> bool:
-        theorem = condition is TRUE or clock.within(_SECONDS, lambda: prove.where_defined(Goal(condition, facts)))
-        if theorem and theorem is not True:
+    def holds(condition: Expr) -> bool:
+        theorem = clock.within(_SECONDS, lambda: prove.where_defined(Goal(condition, goal.facts)))
+        if theorem:
             argument.conditions[theorem] = None
         return bool(theorem)
 
