@@ -109,10 +109,6 @@ def latex(e: Expr) -> str:
     return _printer(e).text(e)
 
 
-def latex_type(type: Type) -> str:
-    return _Printer({}, frozenset()).type(type)
-
-
 def latex_declaration(variables: Sequence[Expr]) -> str:
     """Variables of one type, with that type."""
     return _printer(*variables).declared(variables)

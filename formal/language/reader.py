@@ -56,11 +56,6 @@ def read_text(text: str, name: str = "<text>") -> list[Claim]:
     return read_blocks(blocks(text, name), Document(Path())).claims
 
 
-def read_definitions(path: Path) -> Context:
-    """What a file declares outside its claims."""
-    return _read_file(path, {}).context
-
-
 def read_expression(text: str, name: str = "claim") -> Claim:
     """A formula, or statements parted by `;`, in which undeclared names are real variables."""
     allow_deep_trees()

@@ -8,7 +8,6 @@ rest hold together (Flanagan and Leino's Houdini). Z3 shows the start and the st
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, permutations
-from typing import NamedTuple
 
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
@@ -25,11 +24,6 @@ from formal.symbolic.smt.solver import Answer, Session, is_true
 
 _EFFORT = 200_000
 _MAX_FOLDS, _MAX_GUESSES = 4, 160
-
-
-class Invariant(NamedTuple):
-    at_end: list[Expr]
-    steps: list[Step]
 
 
 def recurrent(goal: Goal) -> dict[Expr, int]:
