@@ -190,11 +190,12 @@ def _is_gradient_gap(goal: Goal) -> bool:
 
 
 def _has_unknown_field(goal: Goal) -> bool:
-    """Whether an unknown function of vectors, or of a real with a derivative, has a derivative or a law at hand."""
+    """Whether there is a law or a derivative of an unknown function of vectors, or a law like convexity on the line."""
     domains = {x.type.parts[0].kind for x in goal.variables if x.type.kind == "function"}
-    differentiates = not goal.ops.isdisjoint(operations.DERIVATIVES)
-    is_chord = any(fact.op == fact.body.op == "forall" and "mul" in fact.ops for fact in goal.facts if fact.args)
-    return ("array" in domains and (differentiates or "forall" in goal.ops)) or ("real" in domains and is_chord)
+    if "array" in domains:
+        return not goal.ops.isdisjoint(operations.DERIVATIVES | {"forall"})
+    laws = (fact for fact in goal.facts if fact.op == "forall" and "le" in fact.ops)
+    return "real" in domains and any("diff" in it.ops or {"implies", "and", "sub", "mul"} <= it.ops for it in laws)
 
 
 def _is_ordered(goal: Goal) -> bool:
@@ -206,6 +207,10 @@ def _is_ordered(goal: Goal) -> bool:
 
 def _has_bells(goal: Goal) -> bool:
     return {"exp", "matmul"} <= goal.ops and _is_ordered(goal)
+
+
+def _weighs(goal: Goal) -> bool:
+    return _orders("inv")(goal) and "matmul" in goal.statement.ops and not _is_unevaluated(goal)
 
 
 def _folds_sets(goal: Goal) -> bool:
@@ -236,8 +241,11 @@ METHODS = (
     Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
     Entry("logic.smt:at_once", CHEAP, 0.25),
     Entry("closed_forms:evaluate", CHEAP, 1e9, _is_unevaluated),
+    Entry("algebra.means:by_scatter", CHEAP, 0.3, lambda goal: _weighs(goal) and "exp" not in goal.statement.ops),
+    Entry("algebra.exponentials:by_logarithms", CHEAP, 0.5, lambda goal: _weighs(goal) and _has_bells(goal)),
     Entry("algebra.order:by_signs", CHEAP, 0.3, _is_order_with(_BULKY)),
     Entry("convexity.formulas:integrable", CHEAP, 0.5, _defines("space_integral integral")),
+    Entry("convexity.formulas:integral_bound", USUAL, 1.5, _orders("space_integral")),
     Entry("algebra.subsets:by_rewriting", USUAL, 1.5, _folds_sets),
     Entry("convexity.instances:at_the_points", USUAL, 1.5, _has_unknown_field),
     Entry("algebra.exponentials:by_logarithms", USUAL, 1, _has_bells),

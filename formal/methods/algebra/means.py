@@ -1,7 +1,8 @@
 """Weighted means of vectors: what is left when a square is completed is the scatter about the mean.
 
-For positive definite M_k with sum M, vectors c_k, b = sum M_k c_k and the mean u = inv(M) b,
-sum c_k.T M_k c_k - b.T u = sum (c_k - u).T M_k (c_k - u). That is not negative, and is 0 just if every c_k is u.
+For semidefinite M_k with an invertible sum M, vectors c_k, b = sum M_k c_k and the mean u = inv(M) b,
+sum c_k.T M_k c_k - b.T u = sum (c_k - u).T M_k (c_k - u). That is not negative, and is 0 if every c_k is u;
+where the M_k are definite, only then.
 """
 
 from collections.abc import Iterator
@@ -11,9 +12,9 @@ from typing import NamedTuple
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import add_all, all_of, build, eq, forall, implies, le, lt, negate, rebuild
-from formal.language.definedness import definedness, evident_sign, scope
-from formal.language.substitution import canonical, instantiate, rename, replace
-from formal.language.tree import NONNEG, Expr, fresh, subterms
+from formal.language.definedness import definedness, scope
+from formal.language.substitution import canonical, instantiate, rename, replace, substitute
+from formal.language.tree import NONNEG, TRUE, Expr, fresh, subterms
 from formal.methods.algebra.bounds import inner
 from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
@@ -40,13 +41,17 @@ class _Part(NamedTuple):
 
     @property
     def centre(self) -> Expr:
-        return build("inv", self.weight) * self.pull
+        return self.pull.body if _is_pull_of(self.weight, self.pull) else build("inv", self.weight) * self.pull
 
     def total(self, e: Expr) -> Expr:
         return rebuild(self.binder, (*self.binder.args[:-1], e)) if self.binder else e
 
     def always(self, formula: Expr) -> Expr:
-        return forall(self.binder.bound, implies(*self.where, formula)) if self.binder else formula
+        return forall(self.binder.bound, implies(scope(self.binder), formula)) if self.binder else formula
+
+
+def _is_pull_of(weight: Expr, pull: Expr) -> bool:
+    return pull.op == "matmul" and pull.args[0] is weight
 
 
 def _summands(e: Expr) -> list[Expr]:
@@ -79,7 +84,8 @@ def _partitions(words: Words, means: list[tuple[Expr, Expr]]) -> Iterator[tuple[
             yield m, b, [_Part(smaller, rest), _Part(*extra)]
     for m, b in means:
         if len(weights := _summands(m)) == len(pulls := _summands(b)):
-            parts = list(map(_paired, weights, pulls))
+            pulls.sort(key=lambda pull: [_is_pull_of(it, pull) for it in weights], reverse=True)
+            parts = list(map(_paired, weights, pulls if all(map(_is_pull_of, weights, pulls)) else _summands(b)))
             yield from [(m, b, parts)] * (len(parts) > 1 or parts[0].binder is not None)
 
 
@@ -133,7 +139,7 @@ def _centres_agree(argument: Argument, words: Words, parts: list[_Part]) -> bool
 
 def _by_partition(argument: Argument, words: Words, m: Expr, b: Expr, parts: list[_Part]) -> bool:
     goal, mean, name = argument.goal, build("inv", m) * b, fresh("scatter", NONNEG)
-    if not all(argument.holds(build("is_spd", it.weight), *it.where) for it in parts):
+    if not all(argument.holds(build("is_psd", it.weight), *it.where) for it in parts):
         return False
     scatter = add_all(it.total(inner(it.pull, it.centre)) for it in parts) - inner(b, mean)
     if not argument.holds(definedness(scatter)):
@@ -145,31 +151,55 @@ def _by_partition(argument: Argument, words: Words, m: Expr, b: Expr, parts: lis
         return False
     squares = add_all(it.total(inner(it.centre - mean, it.centre - mean, it.weight)) for it in parts)
     argument.step("complete the square about the weighted mean", eq(scatter, squares))
-    argument.step("this is not negative, and is 0 just if all the centres agree; write", eq(name, scatter))
+    argument.step(
+        "this is not negative, and with definite weights is 0 just if the centres agree; write", eq(name, scatter)
+    )
     changed = [new for old, new in zip(goal.facts, facts, strict=True) if new is not old]
     if not argument.holds(all_of(*map(definedness, changed))):
         return False
     argument.goal = Goal(statement, tuple(it for it in facts if it not in changed), goal.lemmas).assuming(*changed)
     if argument.uses(argument.prove.quickly(argument.goal)):
         return True
-    if argument.holds(le(name, 0)):
+    is_definite = all(argument.holds(build("is_spd", it.weight), *it.where) for it in parts)
+    if is_definite and argument.holds(le(name, 0)):
         point = fresh("u", mean.type)
         same = {e: point for e in subterms(statement) if canonical(e) is canonical(mean)}
         agreement = _agreement(words, parts, point)
         return argument.holds(definedness(agreement)) and argument.shows(replace(statement, same), agreement)
     if _centres_agree(argument, words, parts):
         return argument.shows(statement, eq(name, 0))
-    if not any(it.binder for it in parts):
+    if is_definite and not any(it.binder for it in parts):
         agreement = _agreement(words, parts[1:], words.matrix(parts[0].centre).spelt())
         if argument.holds(negate(agreement)):
             return argument.shows(statement, lt(0, name))
     return name in statement.free and argument.shows(statement)
 
 
+def _solution(argument: Argument, fact: Expr) -> dict[Expr, Expr]:
+    """The array variable that an equation gives outright, or as the solution of M * x = b."""
+    for side, value in (fact.args, fact.args[::-1]) if fact.op == "eq" and fact.body.type.is_array else ():
+        if side.op == "matmul" and side.args[0].type.is_square:
+            side, value = side.body, build("inv", side.args[0]) * value
+        if side.op == "var" and side not in value.free and argument.holds(definedness(value)):
+            return {side: value}
+    return {}
+
+
+def _solve(argument: Argument) -> None:
+    for position in range(len(argument.goal.facts)):
+        goal = argument.goal
+        if values := _solution(argument, goal.facts[position]):
+            argument.step("by assumption", eq(*values, *values.values()))
+            facts = (TRUE if k == position else substitute(it, values) for k, it in enumerate(goal.facts))
+            argument.goal = Goal(substitute(goal.statement, values), tuple(facts), goal.lemmas)
+
+
 @bounded
 def by_scatter(goal: Goal, prove: Prove) -> Proof | None:
-    formulas = [goal.statement, *(fact for fact in goal.facts if fact.op in ("eq", "lt", "le"))]
     start = Argument(goal, prove)
+    _solve(start)
+    goal = start.goal
+    formulas = [goal.statement, *(fact for fact in goal.facts if fact.op in ("eq", "lt", "le"))]
     found = list(dict.fromkeys(_means(formulas)))[:_MOST_MEANS]
     means = [(m, b) for m, b in found if start.holds(definedness(build("inv", m) * b))]
     if not means:
@@ -188,29 +218,3 @@ def by_scatter(goal: Goal, prove: Prove) -> Proof | None:
         except Stuck:
             continue
     return None
-
-
-def _logarithms(e: Expr) -> Expr:
-    """A comparison of two positive products of exponentials, as one of their logarithms."""
-    if e.op not in ("eq", "lt", "le") or "exp" not in e.ops or not all(evident_sign(it) == 1 for it in e.args):
-        return e
-    left, right = (_log(it) for it in e.args)
-    return e if "exp" in left.ops | right.ops else build(e.op, left, right)
-
-
-def _log(e: Expr) -> Expr:
-    if e.op in ("mul", "div") and all(evident_sign(it) == 1 for it in e.args):
-        return build("add" if e.op == "mul" else "sub", *map(_log, e.args))
-    if e.op == "prod" and evident_sign(e.body) == 1:
-        return build("sum", *e.args[:-1], _log(e.body), bound=e.bound)
-    return e.body if e.op == "exp" else build("log", e)
-
-
-def by_logarithms(goal: Goal, prove: Prove) -> Proof | None:
-    argument = Argument(goal, prove)
-    statement, *facts = after = tuple(map(_logarithms, (goal.statement, *goal.facts)))
-    if after == (goal.statement, *goal.facts):
-        return None
-    argument.step("take logarithms, where both sides are positive", statement)
-    rest = Goal(statement, (), goal.lemmas).assuming(*facts)
-    return argument.proof("monotone map") if argument.uses(prove.where_defined(rest)) else None

@@ -4,21 +4,23 @@ from contextlib import suppress
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import add_all, between, build, eq, le, lt, zero_like
+from formal.language import operations
+from formal.language.build import add_all, between, build, eq, le, lt, rebuild, zero_like
 from formal.language.definedness import definedness, member
 from formal.language.lowering import conditions, lower
 from formal.language.substitution import rename
-from formal.language.tree import ONE, ZERO, Expr, fresh, variables
+from formal.language.tree import ONE, TRUE, ZERO, Expr, fresh, subterms, variables
 from formal.methods.algebra.gaussians import quadratic
 from formal.methods.algebra.setting import algebra_for
 from formal.methods.argument import Argument
 from formal.methods.convexity import properties
 from formal.methods.convexity.composition import ON_A_SEGMENT, Composition, composition_of, terms
-from formal.methods.convexity.properties import Function, inner, length, witnessed
+from formal.methods.convexity.properties import Function, inner, length, opened, witnessed
 from formal.symbolic.algebra.forms import Stuck
+from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 
-_CALCULUS = frozenset(("exp", "log", "apply", "sqrt", "abs", "max", "max_over"))
+_BEYOND_POLYNOMIALS = operations.ANALYTIC | {"apply", "abs", "max", "max_over"}
 
 
 def _square(rules: Composition) -> Expr:
@@ -56,7 +58,7 @@ def _is_convex(argument: Argument, f: Function, modulus: Expr = ZERO) -> bool:
         return False
     parts = list(terms(f.body, f.x))
     # Strong convexity is looked for in the polynomial terms.
-    aside = [it for it in parts if (modulus is ZERO or it.ops & _CALCULUS or _is_norm(it)) and rules.is_convex(it)]
+    aside = [it for it in parts if (modulus is ZERO or not _looks_polynomial(it, f.x)) and rules.is_convex(it)]
     rest = add_all(it for it in parts if it not in aside)
     if aside:
         attempt.step("sums, maxima and monotone convex functions of convex functions are convex", add_all(aside))
@@ -67,8 +69,9 @@ def _is_convex(argument: Argument, f: Function, modulus: Expr = ZERO) -> bool:
     return bool(whole and aside and _bends_by(whole, f.body, modulus)) or _has_definite_hessian(argument, f, modulus)
 
 
-def _is_norm(term: Expr) -> bool:
-    return "norm" in term.ops and "pow" not in term.ops
+def _looks_polynomial(term: Expr, x: Expr) -> bool:
+    ops = {e.op for e in subterms(term) if x in e.free}
+    return ops.isdisjoint(_BEYOND_POLYNOMIALS) and ("norm" not in ops or "pow" in ops)
 
 
 def convex(goal: Goal, prove: Prove) -> Proof | None:
@@ -126,12 +129,15 @@ def optimal(goal: Goal, prove: Prove) -> Proof | None:
     return None
 
 
+def _bowl_and_rest(e: Expr, x: Expr) -> tuple[Expr, list[Expr]]:
+    parts = list(terms(e, x))
+    return add_all(it for it in parts if _looks_polynomial(it, x)), [it for it in parts if not _looks_polynomial(it, x)]
+
+
 def _grows_quadratically(rules: Composition, e: Expr) -> bool:
     """Whether `e` is a positive definite quadratic, plus terms that are bounded below."""
-    x, parts = rules.x, list(terms(e, rules.x))
-    bowl = add_all(it for it in parts if it.ops.isdisjoint(_CALCULUS | {"sin", "cos"}) and not _is_norm(it))
-    rest = [it for it in parts if it.ops & (_CALCULUS | {"sin", "cos"}) or _is_norm(it)]
-    if not all(map(rules.is_bounded_below, rest)) or not _is_definite_quadratic(rules, bowl, x):
+    bowl, rest = _bowl_and_rest(e, rules.x)
+    if not all(map(rules.is_bounded_below, rest)) or not _is_definite_quadratic(rules, bowl, rules.x):
         return False
     rules.argument.step("this is a positive definite quadratic, and the other terms are bounded below", bowl)
     return True
@@ -170,6 +176,26 @@ def attained(goal: Goal, prove: Prove) -> Proof | None:
     return argument.proof("coercivity")
 
 
+def coercive(goal: Goal, prove: Prove) -> Proof | None:
+    """That for some radius, a formula is above a given level at all points beyond it."""
+    (radii, needed, body), argument = witnessed(goal.statement), Argument(goal, prove)
+    points, rule = opened(body)
+    if (
+        len(radii) != 1
+        or len(points) != 1
+        or rule.op != "implies"
+        or any(it.op not in ("lt", "le") for it in rule.args)
+    ):
+        return None
+    (radius,), (x,), (level, value) = radii, points, rule.body.args
+    is_beyond = properties.is_point(x) and radius.type.is_real and rule.args[0].args == (radius, length(x))
+    if not is_beyond or radius in rule.body.free or x in level.free:
+        return None
+    f = properties.function_of(value, x)
+    rules = f and f.is_global and argument.holds(needed) and composition_of(f, argument)
+    return argument.proof("coercivity") if f and rules and _grows_quadratically(rules, f.body) else None
+
+
 def integrable(goal: Goal, prove: Prove) -> Proof | None:
     """That the integral over all space of the exponential of a continuous function is finite, by comparison."""
     e, argument = rename(goal.statement.body), Argument(goal, prove)
@@ -183,3 +209,29 @@ def integrable(goal: Goal, prove: Prove) -> Proof | None:
     argument.step("so the integrand is continuous, and at most a multiple of a Gaussian", goal.statement)
     argument.textbook += ["comparison_test", "gaussian_integral"]
     return argument.proof("comparison")
+
+
+def integral_bound(goal: Goal, prove: Prove) -> Proof | None:
+    """Bounds the integral of exp(quadratic + rest) by bounding the rest, which leaves a Gaussian integral."""
+    argument, sides = Argument(goal, prove), goal.statement.args
+    is_upper = sides[0].op == "space_integral"
+    whole, limit = sides if is_upper else sides[::-1]
+    if whole.op != "space_integral" or whole.body.op != "exp" or not whole.type.is_real:
+        return None
+    if not is_upper and argument.holds(le(limit, 0)):
+        argument.step("the integrand is positive", goal.statement)
+        return argument.proof("comparison")
+    whole = rename(whole)
+    bowl, rest = _bowl_and_rest(whole.body.body, whole.bound[0])
+    gaussian = rest and prove.by_rule(rebuild(whole, (build("exp", bowl),)), goal.showing(TRUE))
+    if goal.statement.op != "le" or not gaussian or gaussian.value is None:
+        return None
+    argument.include(gaussian.proof)
+    pointwise = (build("exp", add_all(rest)), limit / gaussian.value)
+    argument.step("it is enough to bound the other factor of the integrand")
+    argument.textbook.append("comparison_test")
+    words = algebra_for(Words, argument, limit)
+    with suppress(Stuck):
+        pointwise = (pointwise[0], spell(words.cancel(words.normal(pointwise[1]))))
+    shown = argument.holds(lt(0, gaussian.value)) and argument.shows(le(*(pointwise if is_upper else pointwise[::-1])))
+    return argument.proof("comparison") if shown else None

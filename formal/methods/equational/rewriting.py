@@ -42,7 +42,7 @@ class _Search:
         self.axioms = dict(found for fact in facts for found in _equations(fact))
         self.targets, formulas = targets, (*targets, *self.axioms)
         free = variables(*formulas)
-        self.types = list(dict.fromkeys(e.type for e in subterms(*formulas) if e.op in ("var", "apply")))
+        self.types = list(dict.fromkeys(e.type for e in subterms(*formulas, *free) if e.op in ("var", "apply")))
         self.types = [type for type in self.types if type.kind != "function"]
         least = [next((x for x in free if x.type == type), None) or fresh("c", type) for type in self.types]
         # Inverses and the like are best moved inwards, so unary symbols come last.

@@ -6,7 +6,7 @@ from random import Random
 from formal.language import operations
 from formal.language.build import add_all, build, entry, ite, le, lt
 from formal.language.definedness import evident_sign
-from formal.language.tree import HALF, INT, NAT, ONE, TWO, ZERO, Expr, Type, num
+from formal.language.tree import HALF, INT, NAT, ONE, REAL, TWO, ZERO, Expr, Type, num
 from formal.methods.search.problem import parameters
 from formal.values.compiler import Scope
 
@@ -83,6 +83,9 @@ def function(type: Type, scope: Scope, rng: Random) -> Expr | None:
     xs, result, c = parameters(type), type.parts[-1], num(rng.choice((1, 1, 2, 3)))
     if any(x in type.free for x in xs) or not all(x.type.is_number or x.type.is_array for x in xs):
         return None
+    if len(xs) == 1 and xs[0].type.is_vector and result in (REAL, xs[0].type.base) and rng.random() < 0.5:
+        # A bowl and its gradient meet most of what is assumed of energies, and often with equality.
+        return build("fun", xs[0] if result.is_array else build("dot", xs[0], xs[0]) / 2, bound=xs)
     if result.is_array:
         alike = [x for x in xs if x.type.sizes == result.sizes] or [
             _as_number(xs[0], rng) * build("ones", *result.sizes)

@@ -7,6 +7,7 @@ guard, unless the default value 0 meets it too.
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
+from math import factorial
 
 from formal.language.build import (
     all_of,
@@ -23,6 +24,7 @@ from formal.language.build import (
     ite,
     le,
     lt,
+    multiply_all,
     ne,
 )
 from formal.language.definedness import definedness, has, scope, type_facts
@@ -153,8 +155,13 @@ def _power(e: Expr, x: Expr, y: Expr) -> Iterator[Expr]:
 
 def _binomial(e: Expr, n: Expr, k: Expr) -> Iterator[Expr]:
     yield from (implies(lt(k, 0), eq(e, 0)), implies(eq(k, 0), eq(e, 1)), implies(eq(k, 1), eq(e, n)))
+    if k.value in range(2, 6):
+        factors = range(int(k.data))
+        yield eq(factorial(len(factors)) * e, multiply_all(n - j for j in factors))
     if n.type.kind == "int":
         yield implies(between(0, k, n), le(1, e))
+        if k.value is None:
+            yield implies(between(1, k, n), le(k * e, n**k))
         yield implies(all_of(le(0, n), lt(n, k)), eq(e, 0))
         yield implies(all_of(le(0, n), eq(n, k)), eq(e, 1))
 
