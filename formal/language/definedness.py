@@ -94,7 +94,8 @@ def _unabridged(e: Expr, type: Type) -> Expr:
 
 def member(e: Expr, type: Type) -> Expr:
     """That `e`, which has the right kind and shape, belongs to `type`; `true` where that is evident."""
-    if e.type == type and e.op != "fun":
+    # A function that is given by a formula may be undefined somewhere, whatever its type says.
+    if e.type == type and not (type.kind == "function" and e.op in ("fun", "rec", "if")):
         return TRUE
     if e.type.kind == type.kind or type.kind == "real":
         if has(e, type.refinement) and type.refinement:
@@ -324,6 +325,9 @@ def definedness(e: Expr) -> Expr:
     unfolds = build("defined", e) if op == "apply" and args[0].op == "rec" else TRUE
     if op == "apply" and args[0].op == "fun":
         unfolds = definedness(instantiate(args[0], *map(unguarded, args[1:])))
+    elif op == "apply" and args[0].op == "if":
+        test, *branches = args[0].args
+        unfolds = definedness(build("if", test, *(apply(it, *args[1:]) for it in branches)))
     return all_of(*map(definedness, args), domain(rebuild(e, map(unguarded, args))), unfolds)
 
 

@@ -135,7 +135,7 @@ def _call(function: Expr, args: tuple[Expr, ...]) -> Expr:
     values = dict(zip(function.bound, map(unguarded, lowered), strict=True))
     checks = []
     for parameter, arg in zip(function.bound, lowered, strict=True):
-        kept = arg if arg.op == "fun" else values[parameter]
+        kept = arg if arg.type.kind == "function" and arg.op in ("fun", "if") else values[parameter]
         checks += [definedness(arg), reduced(member(kept, substitute_type(parameter.type, values)))]
     # The body is lowered first: an argument must not change how it reads, as a limit or `inf` beside `=` would.
     return _given(all_of(*checks), reduced(substitute(_guarded(function.body), values)))

@@ -189,7 +189,7 @@ class Evaluation:
         return build("defined", term) if found is None else FALSE if found.value is None else TRUE
 
     def _guards_hold(self, term: Expr, where: Where) -> bool:
-        """Whether the `given` conditions in a term hold wherever it reads them, so that it is defined as if it had none."""
+        """Whether the `given` conditions in a term hold wherever it reads them, so that they may be dropped."""
         outside = all_of(*map(definedness, term.args[:-1]))
         if not self.argument.holds(outside, *where):
             return False

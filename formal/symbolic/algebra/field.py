@@ -8,7 +8,9 @@ from math import ceil, floor
 from typing import Any, Protocol
 
 from formal.language.build import all_of, build, eq, implies, ite, le, lt, ne, negate
-from formal.language.definedness import definedness, evident_sign
+from formal.language.definedness import definedness, domain, evident_sign
+from formal.language.sizes import size
+from formal.language.substitution import canonical
 from formal.language.tree import IMAGINARY, TRUE, Expr, conjuncts, num
 from formal.symbolic import linear
 from formal.symbolic.algebra.forms import (
@@ -50,6 +52,17 @@ def bearing_on(where: tuple[Expr, ...], variables: frozenset[Expr]) -> tuple[Exp
     return tuple(reversed(kept))
 
 
+_PARTIAL = frozenset("div pow sqrt log tan asin acos acosh atanh gamma factorial inv matpow sqrtm".split())
+
+
+@lru_cache(maxsize=16384)
+def has_poles(e: Expr) -> bool:
+    """Whether a part of `e` may be undefined in a way that the normal forms draw conclusions from."""
+    if e.ops.isdisjoint(_PARTIAL):
+        return False
+    return (e.op in _PARTIAL and domain(e) is not TRUE) or any(map(has_poles, e.args))
+
+
 class Field:
     """Forms over one table of atoms, and under one set of facts."""
 
@@ -61,6 +74,7 @@ class Field:
         self.splits: dict[Expr, None] = {}  # conditions that would have helped, had they been known either way
         self.atoms: dict[Hashable, Atom] = {}
         self.doubtful: set[Atom] = set()  # divisors that are known not to be 0 only under some guard
+        self.guards: set[Atom] = set()  # indicators that must stay one term
         self._answers: dict[tuple[Expr, tuple[Expr, ...]], bool] = {}
         self._factors: dict[tuple[Form, tuple[Expr, ...] | None], Factors] = {}
 
@@ -221,6 +235,30 @@ class Field:
         self.splits[condition] = None
         return Form.of(self.atom(kind, condition, lambda: ite(condition, 1, 0), data=condition))
 
+    def surely(self, condition: Expr) -> bool:
+        return all(self.linearly(part) or self.holds(part) for part in conjuncts(condition))
+
+    def readable(self, e: Expr) -> bool:
+        """Whether `e` may be read here. An entry out of range is an arbitrary number, but 1 / 0 or log(-1) is not."""
+        return not has_poles(e) or self.surely(definedness(e))
+
+    def single(self, weight: Form, condition: Expr) -> Form:
+        """The indicator of a condition as one term. In (1 - flag) * log(x), a term would read log(x) everywhere."""
+        if len(weight) < 2:
+            return weight
+        opposite = (1 - weight).single
+        if opposite and opposite.kind == "step":
+            flag = self.indicator("step", lt(opposite.data.args[1], size(opposite.data.args[0] + 1)))
+        else:
+            flag = self.indicator("test", negate(opposite.data) if opposite else canonical(condition))
+        self.guards.update(flag.atoms)
+        return flag
+
+    def guarding(self, weight: Form, condition: Expr, value: Form) -> Form:
+        """The product of the indicator of a condition with a value that is defined where that holds."""
+        needed = len(weight) > 1 and not self.readable(spell(value))
+        return (self.single(weight, condition) if needed else weight) * value
+
     def by_cases(self, form: Form, function: Callable[[Form], Form]) -> Form:
         """`function` of a form, with the form's indicators taken outside."""
         flag = next((atom for atom in form.atoms if atom.kind in INDICATORS), None)
@@ -228,17 +266,18 @@ class Field:
             return function(form)
         # An indicator that is only read under another may have a condition that is undefined elsewhere.
         parts, needs = [], conjuncts(definedness(flag.data))
-        defined = all_of(*(it for it in needs if not (self.linearly(it) or self.holds(it))))
+        defined = all_of(*(it for it in needs if not self.surely(it)))
         for weight, value, condition in (
             (Form.of(flag), ONE_FORM, flag.data),
             (1 - Form.of(flag), ZERO_FORM, negate(flag.data)),
         ):
             try:
                 with self.within(implies(defined, condition), guarded=True):
-                    parts.append(weight * self.by_cases(form.at(flag, value), function))
+                    result = self.by_cases(form.at(flag, value), function)
             except DivisionByZero:
                 # The whole is defined, so this case never occurs.
                 continue
+            parts.append(self.guarding(weight, condition, result))
         return total(parts)
 
     # Roots, exponentials and logarithms of real forms

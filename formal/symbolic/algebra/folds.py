@@ -1,6 +1,6 @@
 """Products and extremes of symbolic length, and sums over sets."""
 
-from formal.language.build import build, le, rebuild
+from formal.language.build import build, le, lt, rebuild
 from formal.language.definedness import scope
 from formal.language.sizes import size
 from formal.language.substitution import canonical, instantiate, rename, substitute, transform
@@ -80,7 +80,7 @@ class Folds(Sums):
         parts = []
         for monomial, coefficient in collect(form, x).items():
             if op == "sum_in" and any(self._is_partial(free) for free, _ in coefficient):
-                coefficient *= self.truth(build("lt", 0, card))
+                coefficient *= self.single(self.truth(lt(0, card)), lt(0, card))
             size_of = self.normal(card if op == "sum_in" else 2**card)
             whole = build(op, members, ordered_term(monomial, x), bound=(x,))
             parts.append(coefficient * (self.set_atom(monomial, whole) if monomial else size_of))

@@ -7,11 +7,11 @@ from math import factorial, floor
 from typing import ClassVar
 
 from formal.language.build import build, negate, rebuild
-from formal.language.definedness import member
+from formal.language.definedness import definedness, member
 from formal.language.sizes import size
 from formal.language.substitution import canonical, rename, substitute, unroll
-from formal.language.tree import PI, TRUE, ZERO, Expr, conjuncts, num, subterms
-from formal.symbolic.algebra.field import Field, Oracle, bearing_on, is_integral
+from formal.language.tree import PI, TRUE, ZERO, Expr, num, subterms
+from formal.symbolic.algebra.field import Field, Oracle, bearing_on, has_poles, is_integral
 from formal.symbolic.algebra.forms import (
     INDICATORS,
     ONE_FORM,
@@ -127,7 +127,7 @@ class Scalars(Field):
             *(member(value, x.type) for x, value in values.items()),
             *(substitute(it, values) for it in guards),
         ]
-        return all(self.linearly(part) or self.holds(part) for whole in conditions for part in conjuncts(whole))
+        return all(map(self.surely, conditions))
 
     def learn(self, equation: Expr) -> None:
         """Takes in a fact that equates numbers."""
@@ -176,17 +176,26 @@ class Scalars(Field):
 
     def moved(self, monomial: Monomial, values: Mapping[Expr, Expr]) -> Form:
         """A monomial with other values for some variables."""
-        result = ONE_FORM
+        result, flags = ONE_FORM, []
         for atom, k in sorted(monomial, key=lambda power: power[0].kind not in INDICATORS):
-            if atom.expr.free.isdisjoint(values):
+            if atom.kind in INDICATORS and not atom.expr.free.isdisjoint(values):
+                condition = substitute(atom.data, values)
+                with self.within(guarded=True):
+                    flags.append((atom, self.truth(condition), condition))
+                if not flags[-1][1]:
+                    return ZERO_FORM
+            elif atom.expr.free.isdisjoint(values):
                 result *= term(1, {atom: k})
             elif atom.kind == "exp" and atom.arg:
                 result *= self.exp(self.moved(next(iter(atom.arg))[0], values) * k)
             else:
-                with self.within(guarded=atom in self.doubtful):
+                with self.within(guarded=atom in self.doubtful or any(it.kind in INDICATORS for it, _ in monomial)):
                     result *= self.power(self.normal(substitute(atom.expr, values)), k)
             if not result:
                 break
+        for atom, weight, condition in flags:
+            kept = atom in self.guards
+            result = self.single(weight, condition) * result if kept else self.guarding(weight, condition, result)
         return result
 
     # Arithmetic
@@ -411,8 +420,10 @@ class Scalars(Field):
         parts = []
         for weight, condition, branch in ((flag, e.args[0], e.args[1]), (1 - flag, negate(e.args[0]), e.args[2])):
             if branch is not ZERO:
-                with self.within(plain_condition(weight) or condition, guarded=True):
-                    parts.append(weight * self.normal(branch))
+                plain = plain_condition(weight)
+                with self.within(plain if plain and self.surely(definedness(plain)) else condition, guarded=True):
+                    value = self.normal(branch)
+                parts.append(self.guarding(weight, condition, value))
         return self._unflagged(total(parts), flag.single)
 
     def _unflagged(self, form: Form, flag: Atom | None) -> Form:
@@ -430,6 +441,11 @@ class Scalars(Field):
             )
 
         return total(term(c, {a: k for a, k in m if a is not flag or not is_multiple(m)}) for m, c in form)
+
+    def single(self, weight: Form, condition: Expr) -> Form:
+        if len(weight) > 1 and condition.op == "and" and not has_poles(condition):
+            return product(self.single(self.truth(part), part) for part in condition.args)
+        return super().single(weight, condition)
 
     def truth(self, formula: Expr) -> Form:
         """1 where a formula is true, and 0 where it is false."""

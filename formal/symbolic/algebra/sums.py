@@ -2,12 +2,13 @@
 
 A sum is linear, so only sums of monomials are atoms. Each runs from 1: the sum from a to b is F(b) - F(a - 1), and
 F(t + 1) is F(t) + f(t + 1), which gives splitting, shifting and telescoping at once. Nested sums are one atom over
-several indices, labelled canonically, which lets their order change. F may read f where that is undefined; any value
-will do there, since it cancels.
+several indices, labelled canonically, which lets their order change. F may read an entry that is out of range; any
+value will do there, since it cancels. It never reads a quotient, root or logarithm where that may be undefined.
 """
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import groupby, permutations
 from itertools import product as choices
 from math import comb, factorial, prod
@@ -18,7 +19,7 @@ from formal.language.definedness import definedness
 from formal.language.sizes import polynomial, size
 from formal.language.substitution import canonical, instantiate, substitute
 from formal.language.tree import INT, ONE, TRUE, ZERO, Expr, fresh, subterms, var
-from formal.symbolic.algebra.field import is_integral
+from formal.symbolic.algebra.field import has_poles, is_integral
 from formal.symbolic.algebra.forms import (
     INDICATORS,
     ONE_FORM,
@@ -165,7 +166,7 @@ class Sums(Scalars):
         for monomial, coefficient in collect(self._reduced(form, i, low, high), i).items():
             value = self._sum(monomial, i, low, high)
             if not nonempty and any(self._is_partial(free) for free, _ in coefficient):
-                value *= self.truth(le(low, high))
+                value *= self.single(self.truth(le(low, high)), le(low, high))
             parts.append(coefficient * value)
         return total(parts)
 
@@ -186,7 +187,7 @@ class Sums(Scalars):
         if not self.ordered(low, high + 1):
             with self.within(le(low, high), guarded=True):
                 value = self._sum(monomial, i, low, high)
-            return self.truth(le(low, high)) * value
+            return self.guarding(self.truth(le(low, high)), le(low, high), value)
         count = size(high - low + 1).value
         if count is not None and count <= MOST_PEELED:
             return total(self.moved(monomial, {i: size(low + k)}) for k in range(int(count)))
@@ -213,7 +214,8 @@ class Sums(Scalars):
     def _at(self, monomial: Monomial, i: Expr, low: Expr, high: Expr, point: Expr) -> Form:
         flag = self.truth(between(low, point, high))
         with self.within(between(low, point, high), guarded=flag != ONE_FORM):
-            return flag and flag * self.moved(monomial, {i: point})
+            value = flag and self.moved(monomial, {i: point})
+        return self.guarding(flag, between(low, point, high), value)
 
     def _narrowed(self, form: Form, i: Expr, low: Expr, high: Expr, sign: int, edge: Expr) -> Form:
         """The sum over the indices with sign * (i - edge) >= 0."""
@@ -226,7 +228,8 @@ class Sums(Scalars):
                     # The terms may simplify in the narrower range.
                     with self.within(between(ends[0], j, ends[1]), guarded=not self.ordered(*ends)):
                         body = total(self.moved(m, {i: j}) * c for m, c in collect(form, i).items())
-                    parts.append(flag * self.summed(body, j, *ends))
+                    value = self.summed(body, j, *ends)
+                parts.append(self.guarding(flag, condition, value))
         return total(parts)
 
     def irreducible_sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
@@ -240,9 +243,8 @@ class Sums(Scalars):
                     form = Form({monomial: 1}) if size(value) is j else self.moved(monomial, {i: size(value)})
                 index = i if size(value) is j else j
                 parts = collect(form, index).items()
-                return total(
-                    c * (self._prefix(m, index, last) - self._prefix(m, index, size(first - 1))) for m, c in parts
-                )
+                prefix = partial(self._prefix, i=index, read=(first, last))
+                return total(c * (prefix(m, high=last) - prefix(m, high=size(first - 1))) for m, c in parts)
             except Stuck:
                 continue
         return self.named(canonical(build("sum", low, high, spell_term(monomial), bound=(i,))))
@@ -293,16 +295,35 @@ class Sums(Scalars):
                 continue
         return list(found)[min(ranked)[1]] if ranked else (1, ZERO)
 
-    def _prefix(self, monomial: Monomial, i: Expr, high: Expr) -> Form:
-        """F(high), where F(0) = 0 and F(k) - F(k - 1) is the monomial at k."""
+    def _may_read(self, monomial: Monomial, i: Expr, wanted: tuple[Expr, Expr], read: tuple[Expr, Expr]) -> bool:
+        """Whether a monomial that is read in one range may be read in another."""
+        (low, high), (first, last), e = wanted, read, spell_term(monomial)
+        if not has_poles(e) or self.ordered(high + 1, low):
+            return True
+        beyond = [] if self.ordered(first, low) else [le(i + 1, first)]
+        beyond += [] if self.ordered(high, last) else [le(last + 1, i)]
+        for side in beyond:
+            with self.within(between(low, i, high), side):
+                if not self.readable(e):
+                    return False
+        return True
+
+    def _prefix(self, monomial: Monomial, i: Expr, high: Expr, read: tuple[Expr, Expr]) -> Form:
+        """F(high), where F(0) = 0 and F(k) - F(k - 1) is the monomial at k, which the sum reads in the range `read`."""
         if not monomial:
             return self.normal(high)
         shift = offset(high)
         plain = size(high - shift)
-        if abs(shift) > (MOST_TERMS if plain is ZERO else MOST_PEELED) or not self.ordered(ZERO, plain):
+        if (
+            abs(shift) > (MOST_TERMS if plain is ZERO else MOST_PEELED)
+            or not self.ordered(ZERO, plain)
+            or (shift < 0 and not self._may_read(monomial, i, (size(high + 1), plain), read))
+        ):
             if not self.ordered(ZERO, high):
                 raise Stuck
             shift, plain = 0, high
+        if not self._may_read(monomial, i, (ONE, high), read):
+            raise Stuck
         with self.within(guarded=True):
             ends = total(
                 self.moved(monomial, {i: size(plain + k)}) for k in range(min(shift, 0) + 1, max(shift, 0) + 1)
@@ -355,6 +376,9 @@ class Sums(Scalars):
         (j,), rest = below, tuple(pair for pair in others if pair[0] not in below)
         if _colour(monomial, i) >= _colour(monomial, j):
             return self._labelled(monomial, ranges)
+        with self.within(*_in_range((ranges[0], (j, high), *rest))):
+            if not self.readable(spell_term(monomial)):
+                return self._labelled(monomial, ranges)
         body = Form({monomial: 1})
         with self.within(*_in_range((ranges[0], *rest)), guarded=True):
             diagonal = self.moved(monomial, {j: i})

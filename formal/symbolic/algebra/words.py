@@ -148,7 +148,9 @@ class Words(Inverses):
         for share, condition, branch in ((flag, e.args[0], e.args[1]), (1 - flag, negate(e.args[0]), e.args[2])):
             if share:
                 with self.within(condition, guarded=share != ONE_FORM):
-                    result += self.matrix(branch).scaled(share)
+                    value = self.matrix(branch)
+                needed = len(share) > 1 and not self.readable(value.spelt())
+                result += value.scaled(self.single(share, condition) if needed else share)
         return result
 
     def _linear_in(self, e: Expr, of_word: Callable[[Word], Matrix]) -> Matrix:
