@@ -1,7 +1,7 @@
 """Finite models from a SAT solver: of each size, and with prescribed symmetries, which reach much larger sizes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from time import process_time
 
@@ -15,7 +15,7 @@ Model = tuple[dict[str, int], dict[Expr, Array]]
 
 _LARGEST = 16
 _MAX_CLAUSES = 1_500_000
-_SECONDS_A_CLAUSE = 1e-6
+_SECONDS_A_CLAUSE = 1.5e-6
 _CHUNK = 8000  # clauses that are handed over between two pauses
 _TURN_SECONDS = 0.02
 
@@ -40,7 +40,7 @@ def plain_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
     """What to try, and how many times dearer each second spent on it counts."""
     largest = min(_LARGEST, max(2, int(300 ** (1 / len(sorts)))))
     for sizes in product(range(1, largest + 1), repeat=len(sorts)) if len(sorts) <= 8 else ():
-        yield Shape(dict(zip(sorts, sizes, strict=True))), 1.2 ** (sum(sizes) / len(sorts))
+        yield Shape(dict(zip(sorts, sizes, strict=True))), 1.3 ** (sum(sizes) / len(sorts))
 
 
 def symmetric_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
@@ -53,58 +53,48 @@ def symmetric_shapes(sorts: list[str]) -> Iterator[tuple[Shape, float]]:
         yield Shape({sorts[0]: len(group[0])}, group), weight
 
 
-@dataclass
 class _Attempt:
-    shape: Shape
-    weight: float
-    start_up: float  # the seconds that it will take to begin
-    seconds: float = 0.0
-    steps: Iterator[Model | None] | None = None
+    """The search in one shape. The clock may cut any step short, which then is merely taken again."""
 
+    def __init__(self, theory: Theory, shape: Shape, weight: float, cost: int) -> None:
+        self.theory, self.shape, self.weight = theory, shape, weight
+        self.start_up = 0.001 * max(shape.sizes.values()) + _SECONDS_A_CLAUSE * cost
+        self.seconds, self.conflicts = 0.0, 200
 
-def _solved(theory: Theory, shape: Shape) -> Iterator[Model | None]:
-    encoding, solver = Encoding(theory, shape), Solver()
-    for block in encoding.blocks:
-        for start in range(0, len(block), _CHUNK):
-            clauses = block[start : start + _CHUNK]
-            ended = np.zeros((len(clauses), block.shape[1] + 1), np.int32)  # a 0 ends each clause
-            ended[:, :-1] = clauses
-            solver.add_clauses(ended.ravel())
-            yield None
-    encoding.blocks.clear()
-    conflicts, answer = 200, None
-    while answer is None:
-        began = process_time()
-        answer, truths = solver.solve(confl_limit=conflicts)
-        conflicts = conflicts * 2 if process_time() - began < _TURN_SECONDS else conflicts
-        yield None
-    if answer:
-        yield shape.sizes, encoding.decoded([k for k, truth in enumerate(truths) if truth])
+    @cached_property
+    def _state(self) -> tuple[Encoding, Solver, list[Array]]:
+        encoding = Encoding(self.theory, self.shape)
+        chunks = [block[k : k + _CHUNK] for block in encoding.blocks for k in range(0, len(block), _CHUNK)]
+        encoding.blocks.clear()
+        return encoding, Solver(), chunks[::-1]
+
+    def step(self) -> Model | bool | None:
+        """A model, False if there is none, or None if that is not yet known."""
+        (encoding, solver, waiting), began = self._state, process_time()
+        if waiting:
+            solver.add_clauses(np.pad(waiting[-1].astype(np.int32), ((0, 0), (0, 1))).ravel())  # a 0 ends each clause
+            waiting.pop()
+            return None
+        answer, truths = solver.solve(confl_limit=self.conflicts)
+        self.conflicts *= 2 if process_time() - began < _TURN_SECONDS else 1
+        if not answer:
+            return None if answer is None else False
+        return self.shape.sizes, encoding.decoded([k for k, truth in enumerate(truths) if truth])
 
 
 class Finder:
-    """Shares the time among the shapes. A shape in which the clock cuts a step short is begun again."""
+    """Shares the time among the shapes."""
 
     def __init__(self, theory: Theory, shapes: Iterable[tuple[Shape, float]]) -> None:
-        self.theory = theory
         costs = ((shape, weight, theory.cost(shape)) for shape, weight in shapes)
-        self.attempts = [
-            _Attempt(shape, weight, 0.001 * max(shape.sizes.values()) + _SECONDS_A_CLAUSE * cost)
-            for shape, weight, cost in costs
-            if cost <= _MAX_CLAUSES
-        ]
+        self.attempts = [_Attempt(theory, shape, weight, cost) for shape, weight, cost in costs if cost <= _MAX_CLAUSES]
 
     def models(self) -> Iterator[Model | None]:
         while self.attempts:
             attempt = min(self.attempts, key=lambda it: max(it.seconds, it.start_up) * it.weight)
-            start, steps = process_time(), attempt.steps or _solved(self.theory, attempt.shape)
-            attempt.steps = None
-            try:
-                found = next(steps)
-            except StopIteration:
+            began = process_time()
+            found = attempt.step()
+            attempt.seconds += process_time() - began
+            if found is not None:
                 self.attempts.remove(attempt)
-                continue
-            finally:
-                attempt.seconds += process_time() - start
-            attempt.steps = steps
-            yield found
+            yield found if isinstance(found, tuple) else None
