@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from math import lcm
+from math import comb, lcm
 from typing import Any
 
 from formal.language.tree import Expr
@@ -13,6 +13,7 @@ from formal.language.tree import Expr
 Rational = int | Fraction
 INDICATORS = ("step", "delta", "test")
 _MOST_BITS = 200_000
+_MOST_PRODUCTS = 300_000
 
 
 class Stuck(Exception):
@@ -153,7 +154,7 @@ class Form:
         if len(self.terms) == 1:
             ((monomial, c),) = self.terms.items()
             return term(exact_power(c, k), {atom: exponent * k for atom, exponent in monomial})
-        if k > 4096 and self:
+        if self and k * comb(k + min(len(self), 50) - 1, k) > _MOST_PRODUCTS:
             raise Stuck
         return product([self] * k if self else [self] * min(k, 1))
 
