@@ -11,7 +11,7 @@ def assignments(ctx: click.Context, option: click.Parameter, given: tuple[str, .
 
 
 def _sizes(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
-    count = click.IntRange(min=1)
+    count = click.types.convert_type(click.IntRange(min=1))
     return {name: count.convert(value, option, ctx) for name, value in assignments(ctx, option, given).items()}
 
 
