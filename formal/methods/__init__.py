@@ -118,6 +118,13 @@ def _is_about_definiteness(goal: Goal) -> bool:
     return compared or goal.statement.op in ("is_psd", "is_spd")
 
 
+def _is_large_equation(goal: Goal) -> bool:
+    if not _is_equation(goal) or _is_of_arrays(goal):
+        return False
+    exponents = (it.args[1].value for it in subterms(goal.statement) if it.op == "pow" and it.args[0].args)
+    return goal.statement.depth > 24 or any(k and abs(k) > 4 for k in exponents)
+
+
 def _is_turned(goal: Goal) -> bool:
     return any(x.type.refinement in ("orthogonal", "permutation") for x in goal.statement.free)
 
@@ -237,6 +244,7 @@ METHODS = (
     Entry("convexity.formulas:convex", CHEAP, 1, _is_chord),
     Entry("convexity.formulas:smooth", CHEAP, 1, _is_gradient_gap),
     Entry("integers.defining:by_definition", CHEAP, 0.1, _equates("rec")),
+    Entry("rational:in_lowest_terms", CHEAP, 0.5, _is_large_equation),
     Entry("algebra.identities:at_once", CHEAP, 0.3, lambda goal: _is_equation(goal) and not _is_unevaluated(goal)),
     Entry("algebra.definite:by_closure", CHEAP, 0.3, _is_about_definiteness),
     Entry("logic.smt:at_once", CHEAP, 0.25),

@@ -68,3 +68,9 @@ def test_derive_reports_what_is_undefined():
 
 def test_a_result_names_the_textbook_theorem_that_it_rests_on():
     assert result_of(f"derive {OVERLAP}").outcome.basis.textbook == ("gaussian_integral",)
+
+
+@pytest.mark.parametrize(("slip", "verdict"), [("", "proved"), (" + u^39 * v", "refuted")])
+def test_a_large_rational_identity(slip, verdict):
+    line = f"show (u + v + w + 1)^30 * (u - v)^10 = ((u + v + w + 1)^3 * (u - v))^10{slip}"
+    assert result_of(f"let u, v, w: real\n  {line}").verdict == verdict
