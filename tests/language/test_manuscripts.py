@@ -81,10 +81,11 @@ def test_a_transposed_derivative_is_remarked_on():
 
 
 @pytest.mark.parametrize(
-    ("formula", "note"), [("L(w) = w^2", "read as a product"), (r"\nabla_w y = 2 w", "does not depend on `w`")]
+    ("formula", "note"),
+    [(r"1 + \dots + n = y", "are read as `sum(k in 1..n, k)`"), (r"\nabla_w y = 2 w", "does not depend on `w`")],
 )
 def test_a_reading_that_may_surprise_is_remarked_on(read, formula, note):
-    claims = read(f"% formal: let w, y: real\n% formal: def L = w^2\n% formal: claim c\n\\[ {formula} \\]")
+    claims = read(f"% formal: let w, y: real\n% formal: let n: dim\n% formal: claim c\n\\[ {formula} \\]")
     assert note in claims["c"].notes[0]
 
 

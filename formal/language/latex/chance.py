@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from formal.language import binders, functions, operators
 from formal.language.latex import names, ranges, scripts
-from formal.language.latex.atoms import Atom, Row, find, has, only, split, written
+from formal.language.latex.atoms import BIG, Atom, Row, find, has, only, split, walk, written
 from formal.language.scope import Scope
 from formal.language.tree import ZERO, Expr
 
@@ -43,7 +43,7 @@ def notation(p: Parser, atom: Atom) -> Expr | None:
     if not is_called:
         return None
     parts = split(p.row[p.at].body, (",", ";", "\\mid", "\\parallel"))
-    if text in _LAWS and not atom.sub and (is_free or len(parts) > 1):
+    if text in _LAWS and (is_free or len(parts) > 1) and (not atom.sub or (text == "N" and atom.font == "cal")):
         return _law(p, atom)
     if (text == "KL" or (text in ("D", "d") and below.upper() == "KL")) and len(parts) == 2:
         p.take()
@@ -60,6 +60,9 @@ def _law(p: Parser, atom: Atom) -> Expr:
     """A distribution; or its density, if a point comes before the parameters."""
     (name, count), args = _LAWS[atom.text], names.arguments(p, fence := p.take())
     point = args.pop(0) if len(args) == count + 1 else None
+    below = p.value(atom.sub) if atom.sub else None
+    if below and below.type.kind != "int":  # N_x(m, Σ) is the density at x, and N_n only recalls the size
+        point = operators.need(below, point is None, "a size")
     if name == "Normal" and len(args) == 2:
         for array in (it for it in (args[0], point) if it and it.type.is_array and args[1].type.is_array):
             p.reading.agree(args[1].type.sizes, [array.rows] * 2)
@@ -97,7 +100,7 @@ def _draws(p: Parser, atom: Atom, inner: Scope) -> list[tuple[Atom, Expr, Expr]]
     """Binds each variable that is drawn, and gives it with its distribution."""
     pairs: list[tuple[Row, Row | Expr]] = []
     waiting: list[Row] = []
-    for part in filter(None, split(atom.sub, (",", ";", "\\\\"))):
+    for part in filter(None, split(_as_sample(atom.sub), (",", ";", "\\\\"))):
         at = find(part, ("\\sim",))
         waiting.append(part[:at])
         if at < len(part):
@@ -109,14 +112,16 @@ def _draws(p: Parser, atom: Atom, inner: Scope) -> list[tuple[Atom, Expr, Expr]]
         elif variable := _point(part)[0]:
             pairs.append((variable, part))
         else:
-            pairs.append((_drawn_letter(p, atom), part))
+            pairs.append((_drawn_letter(p, atom, law_of(p, part, inner) if not pairs else None), part))
     if not atom.sub:
         pairs = [((Atom("word", name, atom.place),), law) for name, law in p.reading.laws.items()]
     if not pairs:
         raise atom.error(f"`{written(atom)}` does not say what is drawn, and from what", _DRAW)
     found = []
     for symbol, source in pairs:
-        name, law = names.name_of(p, symbol, atom), source if isinstance(source, Expr) else law_of(p, source, inner)
+        law = source if isinstance(source, Expr) else law_of(p, source, inner)
+        symbol, count = _sample(p, symbol, atom)
+        name, law = names.name_of(p, symbol, atom), functions.builtin("iid", [law, count]) if count else law
         if isinstance(outer := p.scope.names.get(name), Expr):
             p.reading.agree(law.type.parts[0].sizes, outer.type.sizes)
         law = p.reading.known(law)
@@ -124,14 +129,57 @@ def _draws(p: Parser, atom: Atom, inner: Scope) -> list[tuple[Atom, Expr, Expr]]
     return found
 
 
-def _drawn_letter(p: Parser, atom: Atom) -> Row:
-    """Of `\\mathbb{E}_q[…]`, the one symbol in the brackets that has no other meaning."""
+def _as_sample(row: Row) -> Row:
+    """`x_1, \\dots, x_n \\sim p` as `x_{1:n} \\sim p`."""
+    at = find(row, ("\\sim",))
+    parts = split(row[:at], (",",))
+    if len(parts) < 3 or any(len(it) != 1 for it in parts):
+        return row
+    *first, dots, last = (it[0] for it in parts)
+    if dots.text != "\\dots" or any(it.bare != last.bare or only(it.sub) != str(k) for k, it in enumerate(first, 1)):
+        return row
+    return (replace(last, sub=(*first[0].sub, replace(dots, text=":"), *last.sub)), *row[at:])
+
+
+def _sample(p: Parser, symbol: Row, atom: Atom) -> tuple[Row, Expr | None]:
+    """Of independent draws, the name and the number: `x_{1:n}`, `\\{x_i\\}_{i=1}^n`, or `x_i` with a sum over `i`."""
+    if len(symbol) != 1:
+        return symbol, None
+    x, over = symbol[0], [symbol[0]]
+    if [it.text for it in x.sub[:2]] == ["1", ":"] and not x.sup:
+        return (x.bare,), p.value(x.sub[2:])
+    if x.fence == "\\{" and len(x.body) == 1:
+        x = x.body[0]
+    else:
+        over = [it for it in walk(p.rest[:1] if p.fence else p.rest) if it.sign in BIG or it.text in ("max", "min")]
+    stem, _, index = next(names.spelling(x), "").rpartition("_")
+    over = [it for it in over if stem and only(it.sub[:1]) == index]
+    if not over:
+        return symbol, None
+    if any([it.text for it in sign.sub[1:]] != ["=", "1"] or not sign.sup or sign.sup != over[0].sup for sign in over):
+        raise atom.error(f"it is not clear how many `{written(x)}` are drawn", r"Write `\mathbb{E}_{x_{1:n} \sim p}`.")
+    p.reading.note(f"the `{written(x)}` are drawn independently")
+    return (Atom("word", stem, x.place),), p.value(over[0].sup)
+
+
+def _drawn_letter(p: Parser, atom: Atom, law: Expr | None) -> Row:
+    """Of `\\mathbb{E}_q[…]`, the one symbol in the brackets that has no other meaning, or else that `q` could draw."""
     inside = p.row[p.at].body if p.fence else ()
     unknown = {it.bare: it for it in names.letters(inside) if it.kind == "letter" and not names.resolve(p, it)}
     options = [it for it in unknown if it.text not in ("e", "pi", "I", "N") and it.font != "rm"]
+    if not options and law:
+        declared = {found[0]: it for it in names.letters(inside) if (found := names.resolve(p, it))}
+        fitting = [name for name in declared if _could_draw(law, p.scope.names[name])]
+        options = [Atom("word", name, atom.place) for name in fitting]
+        p.reading.drawn.update(fitting)
     if len(options) != 1:
         raise atom.error(f"`{written(atom)}` does not say what is drawn, and from what", _DRAW)
     return (options[0],)
+
+
+def _could_draw(law: Expr, x: object) -> bool:
+    is_variable = isinstance(x, Expr) and x.op == "var" and x not in law.free
+    return is_variable and isinstance(x, Expr) and x.type.base == law.type.parts[0].base and x.type.kind != "int"
 
 
 def _moment(p: Parser, atom: Atom) -> Expr:
@@ -142,22 +190,26 @@ def _moment(p: Parser, atom: Atom) -> Expr:
         is_open = (fence.sup and only(fence.sup) not in ("T", "\\top")) or is_continued
         fence = None if is_open and p.reading.fork(atom, "it is not clear where the expectation ends") else fence
     if fence and fence.fence in scripts.BRACKETS:
+        if atom.text.lower() == "cov" and len(pair := split(fence.body, (",",))) == 2 and atom.sub and not atom.sup:
+            p.take()
+            a, b = (p.on((), inner).quantity(p.value(part, inner)) for part in pair)
+            return scripts.scripted(p, _covariance(p, draws, a, b), fence)
         if has(fence.body, ("\\mid", ",")):
             remedy = r"Write it with `\mathbb{E}_{x \sim p}[…]` alone."
-            raise atom.error("a conditional expectation, or a covariance of two terms, is not read", remedy)
+            raise atom.error("a conditional expectation, or one of two terms, is not read", remedy)
         e = p.on((), inner).quantity(p.value(p.take().body, inner))
     else:
         e, fence = ranges.body(p, atom, inner, [draw[:2] for draw in draws], is_linear=word == "E"), None
     if not atom.sub:
         draws = [draw for draw in draws if draw[1] in ranges.captured(p, draw[1], e).free] or draws[:1]
-    if word == "Var" and len(draws) > 1:
-        mean = _mean(p, draws, e)
-        square = _mean(p, draws, p.multiply(e, operators.transpose(e)))
-        e = operators.add("-", square, p.multiply(mean, operators.transpose(mean)))
-    else:
-        e = _mean(p, draws, e, word)
+    e = _covariance(p, draws, e, e) if word == "Var" and len(draws) > 1 else _mean(p, draws, e, word)
     e = scripts.raised(p, e, atom.sup)
     return scripts.scripted(p, e, fence) if fence else e
+
+
+def _covariance(p: Parser, draws: list[tuple[Atom, Expr, Expr]], a: Expr, b: Expr) -> Expr:
+    together = _mean(p, draws, p.multiply(a, operators.transpose(b)))
+    return operators.add("-", together, p.multiply(_mean(p, draws, a), operators.transpose(_mean(p, draws, b))))
 
 
 def _mean(p: Parser, draws: list[tuple[Atom, Expr, Expr]], e: Expr, word: str = "E") -> Expr:

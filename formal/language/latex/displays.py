@@ -21,6 +21,7 @@ _WEIGHTY = re.compile(
     r"\b(if|iff|only|unless|not|some|exists?|or|when(ever)?|for|where|assum\w+|up to|s\.t|otherwise)\b"
 )
 _RESTRICTING = re.compile(r"\b(if|only|unless|when(ever)?|provided|assuming|up to)\b")
+_LABEL = re.compile(r"[\d.]+[a-z]?|[a-z]|[ivx]+|\*+|\\dagger")
 _CITING = re.compile(r"\(?(by|since|because|using|from)\b")
 
 
@@ -54,6 +55,8 @@ class Piece:
 def pieces(row: Row, environment: str = "") -> list[Piece]:
     while row and row[-1].sign in (*_PUNCTUATION, "\\\\"):
         row = row[:-1]
+    if only(row[:1]) == "\\implies" and not has(row[1:], CONNECTIVES):
+        row = row[1:]  # it only links the display to the text before it
     if len(row) == 1 and row[0].kind == "grid" and row[0].is_plain and _is_layout(row[0]):
         return pieces(row[0].body, row[0].text)
     found: list[Piece] = []
@@ -121,6 +124,8 @@ def _opened(row: Row, is_apart: bool) -> Row:
             if atom.body[0].kind == "prose" or (is_set_off and _words(atom.body[0])):
                 inner = _opened(atom.body, True)
                 return row[:k] + (inner or row[k + 1 :])
+            if is_set_off and _is_label(atom) and (not k or row[k - 1].sign not in _OPERATORS) and (k or is_apart):
+                return row[:k] + row[k + 1 :]
             if is_set_off and (has(atom.body, RELATIONS) or atom.body[0].sign == "\\forall"):
                 return (*row[:k], Atom("prose", "(", atom.place, font="bracket"), *atom.body)
         if atom.kind == "prose" and _CONDITION.fullmatch(word := _words(atom).lstrip("(")):
@@ -129,6 +134,12 @@ def _opened(row: Row, is_apart: bool) -> Row:
         if _words(atom) and _is_remark(atom, is_set_off, row[k + 1 : k + _MAX_REMARK]):
             return row[:k] + row[last + 1 :]
     return row
+
+
+def _is_label(atom: Atom) -> bool:
+    """Whether a bracket is such as `(2)`, `(a)`, `(ii)` or `(*)`. No factor is written so, and set apart too."""
+    text = "".join(it.text if it.is_plain and not it.args else "?" for it in atom.body)
+    return atom.fence == "(" and bool(_LABEL.fullmatch(text))
 
 
 def _is_remark(atom: Atom, is_set_off: bool, rest: Row) -> bool:

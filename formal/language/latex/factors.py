@@ -8,9 +8,22 @@ from typing import TYPE_CHECKING
 from formal.language import elaboration, functions, operators
 from formal.language.build import build, eq, ite
 from formal.language.latex import chance, derivatives, named, names, ranges, scripts, spaces, symbols
-from formal.language.latex.atoms import BIG, ENDS_TERM, RELATIONS, Atom, Row, cells, find, has, only, split, written
+from formal.language.latex.atoms import (
+    BIG,
+    ENDS_TERM,
+    RELATIONS,
+    Atom,
+    Row,
+    cells,
+    find,
+    has,
+    only,
+    split,
+    walk,
+    written,
+)
 from formal.language.scope import DataFunction, closed
-from formal.language.tree import EULER, FALSE, IMAGINARY, INF, INT, ONE, PI, TRUE, TWO, ZERO, Expr, fresh, num
+from formal.language.tree import EULER, FALSE, IMAGINARY, INF, INT, ONE, PI, REAL, TRUE, TWO, ZERO, Expr, fresh, num
 
 if TYPE_CHECKING:
     from formal.language.latex.parser import Parser
@@ -40,7 +53,8 @@ def factor(p: Parser, atom: Atom) -> Expr:
 
 
 def _number(p: Parser, atom: Atom) -> Expr:
-    if atom.text in ("0", "1") and (atom.font in ("bf", "bb") or atom.sub):
+    is_vector = atom.font in ("bf", "bb") or bool(atom.sup and _is_transposed_one(p, atom))
+    if atom.text in ("0", "1") and (is_vector or atom.sub):
         if atom.text == "1" and (e := _indicator(p, atom)):
             return e
         if atom.sub or atom.text == "1":
@@ -55,6 +69,11 @@ def _number(p: Parser, atom: Atom) -> Expr:
             p.at += 2
             return elaboration.numeral(f"{atom.text}e{exponent}")
     return scripts.scripted(p, elaboration.numeral(atom.text), atom)
+
+
+def _is_transposed_one(p: Parser, atom: Atom) -> bool:
+    """Nobody transposes the number 1, so in `1^\\top x` it is the vector."""
+    return atom.text == "1" and (only(atom.sup) == "\\top" or (only(atom.sup) == "T" and p.sees_factor))
 
 
 def _indicator(p: Parser, atom: Atom) -> Expr | None:
@@ -190,6 +209,12 @@ def _fence(p: Parser, atom: Atom) -> Expr:
         return derivatives.evaluated(p, atom)
     if kind == "[" and has(atom.sub, ("\\le",)):
         return scripts.raised(p, ranges.array_by_formula(p, atom), atom.sup)
+    if (
+        kind in ("\\|", "\\langle")
+        and [it.text for it in walk(atom.sub)] == ["L", "2"]
+        and len(parts) == 1 + (kind != "\\|")
+    ):
+        return _of_functions(p, atom, parts)
     if kind == "\\|":
         return _norm(p, p.quantity(p.value(atom.body)), atom)
     if kind == "\\langle":
@@ -234,7 +259,8 @@ def _bars(p: Parser, e: Expr, atom: Atom) -> Expr:
     remedy = r"Write `\det A`, `\|x\|`, or `\operatorname{abs}(A)` for each entry."
     if "jacobian" in e.ops:
         raise atom.error("bars around a Jacobian may or may not take the sign from its determinant", remedy)
-    is_covariance = e.type.refinement in ("spd", "psd")
+    is_covariance = e.type.is_square and any(x.type.refinement in ("spd", "psd") for x in (e, *e.free))
+    is_covariance &= e.type.refinement in ("spd", "psd") or not p.is_entrywise
     if not is_covariance and p.reading.fork(atom, "bars around an array may act on each entry", remedy, "bars"):
         return functions.builtin("abs", [e])
     return functions.builtin("norm" if ONE in e.type.sizes else "det", [e])
@@ -262,6 +288,22 @@ def _norm(p: Parser, e: Expr, atom: Atom) -> Expr:
     if atom.sup == atom.sub:
         return total
     return scripts.raised(p, operators.power(total, operators.divide(ONE, order)), atom.sup)
+
+
+def _of_functions(p: Parser, atom: Atom, parts: list[Row]) -> Expr:
+    """The norm or the inner product of L², over the whole space."""
+    found = [p.value(part) for part in parts]
+    for f in found:
+        is_field = f.type.kind == "function" and len(f.type.parts) == 2 and f.type.parts[1].is_real
+        domain = f.type.parts[0] if is_field else INT
+        fits = (domain == REAL or domain.is_vector) and not domain.refinement
+        operators.need(f, fits, "a real function of a real or a vector", "Write the integral.")
+    x = fresh(next(iter(names.parameters(found[0])), "x"), domain)
+    e = p.multiply(names.call(p, found[0], [x]), names.call(p, found[-1], [x]))
+    e = ranges.over_space(x, e)
+    if atom.text == "\\langle":
+        return scripts.raised(p, e, atom.sup)
+    return e if only(atom.sup) == "2" else scripts.raised(p, functions.builtin("sqrt", [e]), atom.sup)
 
 
 def _inner_product(p: Parser, atom: Atom) -> Expr:

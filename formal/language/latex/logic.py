@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PLAIN = {"=": "=", "\\ne": "!=", "<": "<", ">": ">", "\\le": "<=", "\\ge": ">=", "\\subseteq": "subset"}
 _LOEWNER = {"\\succ": "is_spd", "\\succeq": "is_psd", "\\prec": "is_spd", "\\preceq": "is_psd"}
+_OPTIMA = ("argmin", "argmax")
 _UNCHECKED = {
     "\\propto": "Write the equation with its constant.",
     "\\subset": r"It may or may not allow equality: write `\subseteq`.",
@@ -105,6 +106,13 @@ def _quantifier(p: Parser, at: Atom) -> Expr:
 
 def _chain(p: Parser) -> list[Link]:
     first = p.next or p.last
+    end = find(p.row, CONNECTIVES, p.at) if first.text in _OPTIMA else p.at
+    sides = split(p.row[p.at : end], ("=",))
+    if len(sides) == 2 and sides[1] and sides[1][0].text not in _OPTIMA:
+        turned = p.on((*sides[1], p.row[p.at + len(sides[0])], *sides[0]))
+        found, p.at = _chain(turned), end
+        turned.end()
+        return found
     left, found = p.sum(), []
     while p.sign in RELATIONS:
         with p.placed(sign := p.take()):
@@ -113,7 +121,7 @@ def _chain(p: Parser) -> list[Link]:
                 raise sign.error(f"`{written(sign)}` has no exact meaning that could be checked", remedy)
             if sign.text in ("\\in", "\\notin") and (e := _in_interval(p, left)):
                 e = e if sign.text == "\\in" else build("not", e)
-            elif sign.text in ("=", "\\in") and p.next and p.next.text in ("argmin", "argmax"):
+            elif sign.text in ("=", "\\in") and p.next and p.next.text in _OPTIMA:
                 e = _optimal(p, left)
             else:
                 right = p.sum()

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from formal.language.latex.symbols import FONTS
 from formal.language.latex.tokens import MAX_TOKENS, Stream, Token, Tokens, spelt, tokenise
 from formal.runtime.errors import InputError, Place
 
@@ -13,7 +15,8 @@ _DEF = ("\\def", "\\gdef", "\\edef", "\\xdef")
 _DOCUMENT = tuple(f"\\{verb}DocumentCommand" for verb in ("New", "Renew", "Provide", "Declare"))
 _PAIRED = ("\\DeclarePairedDelimiter", "\\DeclarePairedDelimiterX", "\\DeclarePairedDelimiterXPP")
 _ENVIRONMENT = ("\\newenvironment", "\\renewenvironment")
-DEFINERS = frozenset((*_NEW, *_DEF, *_DOCUMENT, *_PAIRED, *_ENVIRONMENT, "\\let", "\\DeclareMathOperator"))
+_ALPHABET = "\\DeclareMathAlphabet"
+DEFINERS = frozenset((*_NEW, *_DEF, *_DOCUMENT, *_PAIRED, *_ENVIRONMENT, "\\let", "\\DeclareMathOperator", _ALPHABET))
 
 _ABSENT = "\\NoValue"
 # Each test of xparse, with whether its branches are for an argument that is present.
@@ -56,6 +59,10 @@ def definitions(command: Token, stream: Stream, macros: Macros) -> dict[str, Mac
         return {name: macros.get(other.text) or Macro((), [other._replace(is_primitive=True)])}
     if word == "\\DeclareMathOperator":
         return {name: Macro((), [*_text("\\operatorname{", command), *stream.argument(command), *_text("}", command)])}
+    if word == _ALPHABET:
+        _, _, series, _ = (stream.word(command) for _ in range(4))
+        font = "\\mathbb" if "bb" in name else "\\mathbf" if series.startswith("b") else "\\mathcal"
+        return {} if name in FONTS else {name: Macro((), _text(font, command))}
     if word in _PAIRED:
         return {name: _paired(command, stream)}
     parameters = _signature(command, stream) if word in _DOCUMENT else _counted(command, stream)
@@ -180,6 +187,8 @@ def expand(tokens: Tokens, macros: Macros) -> list[Token]:
             is_present = spelt(stream.argument(token)) != _ABSENT
             branches = {wanted: stream.argument(token) for wanted in _TESTS[token.text]}
             stream.push(branches.get(is_present, ()))
+        elif token.text == "\\ifmmode":
+            stream.push(list(takewhile(lambda it: it.text != "\\else", stream.until(("\\fi",), token))))
         elif token.text in DEFINERS:
             known |= definitions(token, stream, known)
         elif not token.is_remark:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from formal.language import functions, operators
 from formal.language.build import build
-from formal.language.latex import names, ranges, scripts
+from formal.language.latex import dots, names, ranges, scripts
 from formal.language.latex.atoms import Atom, only, split, written
 from formal.language.latex.symbols import THIN
 from formal.language.scope import closed
@@ -23,8 +23,9 @@ _NAMES |= {name: name for name in _RECIPROCALS} | {"lse": "logsumexp", "sigm": "
 _NAMES |= {f"{arc}{name}h": f"a{name}h" for arc in ("ar", "arc") for name in ("sin", "cos", "tan")}
 _NAMES |= {"stopgrad": "sg", "stop_gradient": "sg", "stopgradient": "sg", "clamp": "clip", "rk": "rank"}
 _OF_SQUARES = ("tr", "det", "inv", "expm", "sqrtm")
+_OF_LISTS = ("diag", "max", "min", "softmax", "logsumexp")
 _UNREAD = {
-    **dict.fromkeys(("argmin", "argmax"), r"It is read on the right of an equation, as in `a = \arg\min_x f(x)`."),
+    **dict.fromkeys(("argmin", "argmax"), r"It is read as one side of an equation, as in `a = \arg\min_x f(x)`."),
     **dict.fromkeys(("sup", "inf", "limsup", "liminf"), "State a bound that holds for all values."),
     **dict.fromkeys(("const", "constant"), "Write the constant out, or compare derivatives."),
     "Pr": r"Write it as an expectation, `\mathbb{E}_{x \sim p}[\mathbb{1}[x > 0]]`.",
@@ -68,20 +69,44 @@ def _arguments(p: Parser, atom: Atom, name: str) -> tuple[list[Expr], Atom | Non
     """The arguments, and the bracket whose scripts are for the result."""
     fence = p.next
     if fence and fence.fence in scripts.BRACKETS and not _is_inside(p, name, fence):
-        return names.arguments(p, p.take()), fence
+        return _listed(p, name, p.take()), fence
     first = p.next
     e = p.signed()
     # `\log 2\pi` and `\sin 2x` have one usual reading. Otherwise the argument is the next factor.
     has_coefficient = first is not None and first.kind == "number" and first.is_plain and first is p.last
+    what = f"it is not clear where the argument of `{atom.text}` ends"
     if _adjoins(p) and not has_coefficient and not (p.last.fence or (first and first.font == "operator")):
-        what = f"it is not clear where the argument of `{atom.text}` ends"
         has_coefficient = p.reading.fork(atom, what, "Put brackets around the argument.")
     while has_coefficient and _adjoins(p):
         e = p.multiply(e, p.factor())
+    if _is_coefficient(p, e) and p.reading.fork(atom, what, "Put brackets around the argument."):
+        return [p.product(p.factors(first=e))], None
     if p.sign == "/" and not p.last.fence and p.reading.fork(p.row[p.at], f"`/` may be inside `{atom.text}`"):
         p.take()
         e = p.divide(e, p.factor())
     return [e], None
+
+
+def _listed(p: Parser, name: str, fence: Atom) -> list[Expr]:
+    """The arguments in a bracket. Those of `\\max(x_1, \\dots, x_n)` are one vector."""
+    parts = split(fence.body, (",",))
+    if name not in _OF_LISTS or len(parts) < 3 or only(parts[-2]) != "\\dots":
+        return names.arguments(p, fence)
+    before = [p.value(part) for part in parts[:-2]]
+    run = dots.run(parts[-2][0], before, p.value(parts[-1]), len(before))
+    if run.shown < len(before):
+        raise p.misplaced(parts[-2][0])
+    return [run.joined("vector")]
+
+
+def _is_coefficient(p: Parser, e: Expr) -> bool:
+    """Whether `e` may be only the start of the argument, as in `\\log \\frac{1}{N} \\sum` or `\\log 2(a + b)`."""
+    if p.last.fence or p.next is None or not e.type.is_number:
+        return False
+    is_constant = all(x.type.kind == "int" for x in e.free)
+    if p.sign in ("\\sum", "\\prod", "\\int"):
+        return is_constant or p.last.text == "\\frac"
+    return is_constant and p.next.gap < THIN and (bool(p.fence) or p.next.kind == "command")
 
 
 def _adjoins(p: Parser) -> bool:

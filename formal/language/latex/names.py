@@ -25,14 +25,18 @@ _MARKS |= {"\\perp": "perp", "\\parallel": "parallel", ",": "", "\\mid": "given"
 _VARIANTS = {"var" + name: name for name in ("epsilon", "phi", "theta", "rho", "sigma", "kappa")} | {"ell": "l"}
 _VARIANTS |= {"epsilon": "varepsilon", "phi": "varphi"}
 _SEPARATORS = (",", ";", "\\mid", "\\parallel")
+_OF_VECTORS = frozenset(("vec", "underline"))  # accents that may be only a font
+LABELS = ("(", "[")  # the brackets of `x^{(i)}` and `W^{[l]}`
+_RENAME = "Rename one of them."
+_MAX_SUBSCRIPT = 24  # atoms that may be part of a name
 
 
 def _words(row: Row) -> list[str] | None:
     """The words that a script adds to a name, if it can be part of one."""
     found: list[str] = []
     for atom in row:
-        inner = _words(atom.body if atom.fence == "(" else atom.sub + atom.sup)
-        if inner is None or (atom.args and atom.fence != "(") or (atom.sign and atom.sign not in _MARKS):
+        inner = _words(atom.body if atom.fence in LABELS else atom.sub + atom.sup)
+        if inner is None or (atom.args and atom.fence not in LABELS) or (atom.sign and atom.sign not in _MARKS):
             return None
         own = [] if atom.args else [_MARKS.get(atom.sign, atom.text).replace(" ", "_").replace("-", "_")]
         found += [word for word in (*own, *atom.accents, *inner) if word]
@@ -67,7 +71,7 @@ def _declared(scope: Scope, atom: Atom, is_compact: bool = False) -> str | None:
         else:
             found = [name for name in scope.names if _key(name) in keys]
     if len(set(found)) > 1:
-        raise atom.error(f"`{written(atom)}` may be `{found[0]}` or `{found[1]}`", "Rename one of them.")
+        raise atom.error(f"`{written(atom)}` may be `{found[0]}` or `{found[1]}`", _RENAME)
     return found[0] if found else None
 
 
@@ -82,8 +86,8 @@ def _stems(p: Parser, atom: Atom) -> Iterator[Atom]:
     if atom.font in ("bf", "cal", "bb", "frak"):
         yield replace(atom, accents=(atom.font, *atom.accents))
     yield atom
-    if "vec" in atom.accents:
-        yield replace(atom, accents=tuple(it for it in atom.accents if it != "vec"))
+    if not _OF_VECTORS.isdisjoint(atom.accents):
+        yield replace(atom, accents=tuple(it for it in atom.accents if it not in _OF_VECTORS))
     if atom.text in _VARIANTS and _VARIANTS[atom.text] not in p.reading.symbols:
         yield replace(atom, text=_VARIANTS[atom.text])
 
@@ -100,20 +104,40 @@ def _is_label(p: Parser, sup: Row) -> bool:
 def resolve(p: Parser, atom: Atom) -> tuple[str, Atom] | None:
     """The declared name that takes most of the symbol's scripts, and the symbol with the scripts that are left."""
     cuts = range(min(len(atom.sup), 6), 0, -1)
-    labels = [k for k in cuts if _is_label(p, atom.sup) or (k == 1 and atom.sup[0].fence == "(")]
+    labels = [k for k in cuts if _is_label(p, atom.sup) or (k == 1 and atom.sup[0].fence in LABELS)]
     # An exponent is part of a name only if nothing else is declared, as with `sigma2` for σ².
     for is_compact, ends in ((False, [*labels, 0]), (True, [*labels, 0]), (True, [k for k in cuts if k not in labels])):
         for end in ends:
-            for sub in (atom.sub, ()) if atom.sub else ((),):
-                for stem in _stems(p, replace(atom, sub=sub, sup=atom.sup[:end])):
-                    name = _declared(p.scope, stem, is_compact)
-                    if name and (sub or not atom.sub or _takes_subscript(p, name, atom)):
-                        rest = atom.sup[end + (only(atom.sup[end : end + 1]) == "^" and end > 0) :]
-                        return name, replace(atom, sub=() if sub else atom.sub, sup=rest, accents=())
+            if found := _with_subscript(p, replace(atom, sup=atom.sup[:end]), is_compact):
+                rest = atom.sup[end + (only(atom.sup[end : end + 1]) == "^" and end > 0) :]
+                return found[0], replace(atom, sub=found[1], sup=rest, accents=())
     return None
 
 
-def _takes_subscript(p: Parser, name: str, atom: Atom) -> bool:
+def _with_subscript(p: Parser, atom: Atom, is_compact: bool) -> tuple[str, Row] | None:
+    """The name takes all of the subscript, none of it, or, as in `\\mu_{A,i}`, the part before a comma."""
+    commas = [k for k, it in enumerate(atom.sub[:_MAX_SUBSCRIPT]) if it.sign == ","]
+    found: list[tuple[str, Row]] = []
+    for end in dict.fromkeys((len(atom.sub), 0, *commas)):
+        rest = atom.sub[end + (end in commas) :]
+        options = (_declared(p.scope, stem, is_compact) for stem in _stems(p, replace(atom, sub=atom.sub[:end])))
+        if name := next((it for it in options if it and (not rest or _takes_subscript(p, it))), None):
+            if not rest and not _has_bound_index(p, atom.sub[:end]):
+                return name, ()
+            found.append((name, rest))
+    if len(found) > 1 and p.reading.fork(atom, f"this may be `{found[0][0]}` or `{found[1][0]}`", _RENAME):
+        return found[1]
+    return found[0] if found else None
+
+
+def _has_bound_index(p: Parser, sub: Row) -> bool:
+    """Under `\\sum_t`, `x_t` may be a member of the family `x` even if `x_t` is declared."""
+    meaning = p.scope.names.get(only(sub))
+    is_index = isinstance(meaning, Expr) and meaning.type.kind == "int"
+    return is_index and meaning is not p.reading.scope.names.get(only(sub))
+
+
+def _takes_subscript(p: Parser, name: str) -> bool:
     meaning = p.scope.names[name]
     return isinstance(meaning, Expr) and meaning.type.kind in ("array", "function", "unreadable")
 

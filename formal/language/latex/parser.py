@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from formal.language import binders, functions, operators
 from formal.language.build import build, ite
-from formal.language.latex import factors, logic, names, scripts
-from formal.language.latex.atoms import BIG, CIRCLED, PRODUCTS, SUMS, Atom, Row, written
+from formal.language.latex import dots, factors, logic, names, scripts
+from formal.language.latex.atoms import BIG, CIRCLED, PRODUCTS, SUMS, Atom, Row, only, written
 from formal.language.latex.brackets import MAX_NESTING, too_deep
 from formal.language.latex.reading import MAX_STEPS, Reading
 from formal.language.scope import Scope
@@ -18,6 +18,7 @@ from formal.runtime.errors import InputError
 
 _OF_SETS = {"\\cup": "union", "\\cap": "inter", "\\setminus": "minus"}
 _OPERANDS = BIG | {"\\infty", "\\partial", "\\nabla", "\\emptyset", "\\dots"}
+_TIMES = ("\\cdot", "\\times")
 _NO_MEANING = {
     "\\dots": r"Write it with `\sum` or `\prod`.",
     "\\pm": "State each sign by itself.",
@@ -139,11 +140,33 @@ class Parser:
         return e
 
     def terms(self, e: Expr, goes_on: Callable[[], bool]) -> Expr:
+        found = [Factor("+", e, self.last)]
         while self.sign in SUMS and goes_on():
-            sign = self.take()
+            with self.placed(sign := self.take()):
+                if self.sign == "\\dots":
+                    found = self._dotted_sum(found, sign)
+                else:
+                    found.append(Factor(sign.text, self.term(), sign))
+        e = found[0].value
+        for _, term, sign in found[1:]:
             with self.placed(sign):
-                e = self.made(self.add(sign, e, self.term()), sign)
+                e = self.made(self.add(sign, e, term), sign)
         return e
+
+    def _dotted_sum(self, found: list[Factor], sign: Atom) -> list[Factor]:
+        mark = self.take()
+        if sign.text not in ("+", "-") or not sign.is_plain or self.next != sign:
+            raise self.misplaced(mark)
+        self.take()
+        return self._dotted(found, mark, self.term(), "sum", (sign.text,))
+
+    def _dotted(self, found: list[Factor], mark: Atom, after: Expr, word: str, signs: Sequence[str]) -> list[Factor]:
+        """`found`, with one sum or product for the run that goes from its end, through the dots, to `after`."""
+        joinable = next((k for k, it in enumerate(reversed(found)) if it.sign not in signs), len(found))
+        run = dots.run(mark, [self.reading.known(it.value) for it in found], self.reading.known(after), joinable)
+        e = run.joined(word)
+        self.reading.note(f"the dots are read as `{operators.brief(e)}`")
+        return [*found[: -run.shown], found[-run.shown]._replace(value=e)]
 
     def add(self, sign: Atom, left: Expr, right: Expr) -> Expr:
         if sign.text in _OF_SETS:
@@ -173,11 +196,21 @@ class Parser:
     def term(self) -> Expr:
         return self.product(self.factors())
 
-    def factors(self, stops: Callable[[list[Factor]], bool] = lambda _: False) -> list[Factor]:
+    def factors(
+        self, stops: Callable[[list[Factor]], bool] = lambda _: False, first: Expr | None = None
+    ) -> list[Factor]:
         """The factors of a term, up to where `stops` says so of those that have been read."""
-        found = [Factor("", self.signed(), self.last)]
+        found = [Factor("", first or self.signed(), self.last)]
         while (self.sign in PRODUCTS or self.sees_factor) and not stops(found):
-            found.append(self.following())
+            if only(self.row[(k := self.at + (self.sign in _TIMES)) : k + 1]) == "\\dots":
+                self.at = k
+                mark = self.take()
+                self.at += self.sign in _TIMES
+                if not self.sees_factor:
+                    raise self.misplaced(mark)
+                found = self._dotted(found, mark, self.factor(), "prod", ("", *_TIMES))
+            else:
+                found.append(self.following())
         return found
 
     def following(self) -> Factor:
@@ -218,12 +251,17 @@ class Parser:
         return self._fold([run[0]._replace(value=self._fold(run)) for run in runs])
 
     def _fold(self, found: Sequence[Factor]) -> Expr:
-        e = found[0].value
-        for k, (sign, right, at) in enumerate(found[1:], 1):
+        e, k = found[0].value, 1
+        while k < len(found):
+            (sign, right, at), end = found[k], k + 1
             with self.placed(at):
+                if not sign and e.type.is_array and e.columns is not ONE:
+                    end = _end_of_scalar(found, k)
+                    right = self._fold(found[k:end])
                 if sign == "\\cdot" and e.type.is_vector and right.type.is_array and ONE not in right.type.sizes:
                     return self._times(sign, e, self._fold(found[k:]))  # x · A y
                 e = self.made(self._times(sign, self.quantity(e), self.quantity(right)), at)
+            k = end
         return e
 
     def _times(self, sign: str, left: Expr, right: Expr) -> Expr:
@@ -273,6 +311,18 @@ def finite(e: Expr) -> Expr:
     if e.op == "inf":
         raise InputError("`\\infty` is not a number", "Use it as a bound, as a target, or as the value of a limit.")
     return e
+
+
+def _end_of_scalar(found: Sequence[Factor], start: int) -> int:
+    """In `A x^T y` the row cannot meet the matrix: it makes a number with the factors up to the next column."""
+    first = found[start].value
+    if first.type.is_array and first.rows is ONE:
+        for k in range(start + 1, len(found)):
+            if found[k].sign:
+                break
+            if found[k].value.type.is_array and found[k].value.columns is ONE:
+                return k + 1
+    return start + 1
 
 
 def _looks_like_digits(atom: Atom) -> bool:

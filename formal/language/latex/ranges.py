@@ -314,12 +314,16 @@ def _integral(p: Parser, atom: Atom) -> Expr:
         raise atom.error(f"there is no integral over `{type}`", r"Give its bounds, or integrate over `\mathbb{R}^n`.")
     if not type and not (below and atom.sup):
         raise atom.error("this integral needs both of its bounds", r"Write `\int_a^b` or `\int_{\mathbb{R}^n}`.")
-    ends = (MINUS_INF, INF) if type else (p.extended(below), p.extended(atom.sup))
+    ends = None if type else (p.extended(below), p.extended(atom.sup))
     x = inner.bind(name, type or REAL)
     e = binders.quantity(captured(p, x, p.on((), inner).quantity(p.value(row, inner))))
+    return close(binders.over_range("integral", x, *ends, e)) if ends else over_space(p.reading.known(x), e)
+
+
+def over_space(x: Expr, e: Expr) -> Expr:
     if x.type.is_array:
-        return close(build("space_integral", e, bound=(p.reading.known(x),)))
-    return close(binders.over_range("integral", x, *ends, e))
+        return close(build("space_integral", e, bound=(x,)))
+    return close(binders.over_range("integral", x, MINUS_INF, INF, e))
 
 
 def _limit(p: Parser, atom: Atom) -> Expr:

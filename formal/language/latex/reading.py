@@ -39,6 +39,7 @@ class Reading:
     notes: dict[str, None] = field(default_factory=dict)
     has_layout: bool = False  # whether the layout mattered
     laws: dict[str, Expr] = field(default_factory=dict)  # from conditions such as `x \sim p`
+    drawn: set[str] = field(default_factory=set)  # declared variables that `\mathbb{E}_q` is taken to draw
     integrated: dict[str, Atom] = field(default_factory=dict)  # variables of integrals, with the sign if it is bare
     unknown: dict[Expr, Atom] = field(default_factory=dict)  # sizes of `I` and its like, until their places fix them
     sizes: dict[Expr, Expr] = field(default_factory=dict)

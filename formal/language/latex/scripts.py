@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from formal.language import functions, operators
 from formal.language.latex import names
-from formal.language.latex.atoms import Atom, Row, find, only, split, written
-from formal.language.latex.symbols import TIGHT
+from formal.language.latex.atoms import Atom, Row, find, has, only, split, written
+from formal.language.latex.symbols import THIN, TIGHT
 from formal.language.tree import EULER, ONE, TWO, ZERO, Expr, num
 
 if TYPE_CHECKING:
@@ -97,6 +97,8 @@ def _power(p: Parser, e: Expr, sup: Row) -> Expr:
     first, last = sup[0], sup[-1]
     if len(sup) <= 2 and (len(sup) == 1 or first.sign == "-") and is_transpose(p, e, last):
         return operators.transpose(e if len(sup) == 1 else _inverse(p, e))
+    if e.type.is_square and "".join(it.text for it in sup) in ("-1\\top", "\\top-1"):
+        return operators.transpose(_inverse(p, e))
     if first.sign == "\\odot":
         return operators.infix(".^", *p.reading.alike(e, p.value(sup[1:])))
     if first.sign in ("*", "\\prime", "\\dagger") or only(sup) == "+":
@@ -104,7 +106,7 @@ def _power(p: Parser, e: Expr, sup: Row) -> Expr:
             return functions.builtin("conj", [e])
         remedy = r"For a transpose write `^\top`; for another variable, declare a name such as `x_star` or `x_prime`."
         raise first.error(f"`^{{{written(*sup)}}}` has no one reading on `{operators.brief(e)}`", remedy)
-    is_bracketed = len(sup) == 1 and first.fence == "(" and first.is_plain
+    is_bracketed = len(sup) == 1 and first.fence in names.LABELS and first.is_plain
     if is_bracketed and only(first.body) and e is not EULER and not (e.type.is_square and only(first.body) == "T"):
         raise first.error(
             "a superscript in brackets may be a label or a power", "Declare a family, or drop the brackets."
@@ -140,6 +142,8 @@ def applied(p: Parser, e: Expr, atom: Atom) -> Expr:
     if e.type.kind == "law" and p.fence == "(" and atom.is_plain:
         return applied(p, names.call(p, e, names.arguments(p, p.take())), p.last)
     following = p.next
+    if atom.is_name and not atom.sup and p.fence == "(" and (found := _as_if_called(p, e, atom)):
+        return found
     if e.type.is_array and atom.is_plain and following and following.fence == "[" and following.gap == TIGHT:
         parts = split(following.body, (",",))
         if not following.sub and (len(parts) > 1 or (e.type.is_vector and p.value(parts[0]).type.kind == "int")):
@@ -157,9 +161,27 @@ def _check_scripts_and_brackets(p: Parser, e: Expr, atom: Atom) -> None:
     if is_indexed and isinstance(index, Expr) and index.op == "var" and index.type.kind == "real":
         remedy = f"Declare `{e}_{index}` as a symbol of its own, or `{index}` as an integer."
         raise atom.error(f"`{index}` is a real number, and no index of `{e}`", remedy)
-    inside = p.scope.names.get(only(p.row[p.at].body)) if p.fence == "(" else None
-    if e.op == "def" and (e.type.is_number or e.type.is_array) and inside in e.free:
-        p.reading.note(f"`{e}({inside})` is read as a product, since the `def` of `{e}` has no parameter")
+
+
+def _as_if_called(p: Parser, e: Expr, atom: Atom) -> Expr | None:
+    """A value before a bracket is a factor. But a product needs no brackets around one symbol, and has no bar."""
+    fence = p.row[p.at]
+    if has(fence.body, ("\\mid",)) and (e.type.is_number or e.type.is_array):
+        remedy = f"Define it with its parameters, as in `def {atom.text}(x: real, y: real) = …`."
+        raise atom.error(f"`{operators.brief(e)}` is no function, so `{written(atom, fence)}` has no meaning", remedy)
+    found = names.resolve(p, fence.body[0]) if len(fence.body) == 1 and fence.body[0].is_name else None
+    inside = p.scope.names[found[0]] if found and found[1].is_plain else None
+    if not isinstance(inside, Expr) or not atom.is_plain or fence.gap >= THIN:
+        return None
+    if e.type.is_vector and inside.type.kind == "int":
+        is_law = e.type.refinement == "simplex" or (e.op == "def" and e.body.op == "softmax")
+        if is_law or p.reading.fork(fence, "this may be an entry or a product", "Write `x_i`, or `i x`."):
+            return scripted(p, _entries(p, e, [p.take().body]), fence)
+    elif e.op == "def" and (e.type.is_number or e.type.is_array) and inside in e.free:
+        remedy = f"Give the `def` of `{e}` a parameter, or drop the brackets."
+        if p.reading.fork(fence, f"`{e}({inside})` may be `{e}` itself, or a product", remedy):
+            return scripted(p, e, p.take())
+    return None
 
 
 def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
@@ -173,7 +195,7 @@ def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
         e = names.derivative_at(f, p.value(p.take().body), "diff", order)
         return scripted(p, e, p.last)
     given: list[Row] = []
-    if sup and sup[0].fence == "(" and any(part.kind == "int" for part in wanted):
+    if sup and sup[0].fence in names.LABELS and any(part.kind == "int" for part in wanted):
         given, sup = split(sup[0].body, (",",)), sup[1 + (only(sup[1:2]) == "^") :]
     elif sup and not sub and is_family and p.fence != "(":
         if len(wanted) > 1 or not any(it.kind == "letter" and it.text != "T" for it in sup):
@@ -192,7 +214,8 @@ def _function(p: Parser, f: Expr, atom: Atom) -> Expr:
         if not given:
             return raised(p, names.at_usual_arguments(p, f), sup)
     is_named = set(map(only, given)) <= set(names.parameters(f))
-    if not is_named and all(part.kind in ("real", "complex", "array") for part in wanted):
+    is_formula = f.type.parts[-1].is_array or any(has(part, ("+", "-")) and part[0].is_name for part in given)
+    if not (is_named or is_formula) and all(part.kind in ("real", "complex", "array") for part in wanted):
         raise names.undeclared(p, atom)  # σ₀ is another symbol, and not the function σ at 0
     args = [p.value(part) for part in given]
     e = names.call(p, f, _in_order(f, given, args) if atom.sub and sup is not atom.sup else args)

@@ -119,13 +119,16 @@ class _Display:
             if name in free and sign.is_plain:
                 cause = f"`{name}` is also used outside this integral, which has no bounds"
                 raise sign.error(cause, "Give its bounds; for an antiderivative, state the derivative of the result.")
+        for name in free & self.reading.drawn:
+            raise at.error(f"`{name}` may be what is drawn, or a constant", r"Write `\mathbb{E}_{x \sim p}[…]`.")
         for name in free & self.reading.laws.keys():
             remedy = "Put it under an expectation, or leave out its distribution."
             raise at.error(f"`{name}` is drawn at random, but stands outside an expectation", remedy)
 
     def _links(self, row: Row) -> list[Link]:
         """A new name at either end of a chain, as in `a = b =: c`, claims nothing."""
-        for name, sign, rest in ((row[0], row[1:2], row[2:]), (row[-1], row[-2:-1], row[:-2])):
+        i, j = (1 + any(it.fence == "(" for it in part) for part in (row[1:2], row[1:][-1:]))
+        for name, sign, rest in ((row[0], row[i : i + 1], row[i + 1 :]), (row[-j], row[-j - 1 : -j], row[: -j - 1])):
             is_new = name.is_name and name.text not in ("I", "e", "pi") and not names.resolve(self.p, name)
             if is_new and sign and sign[0].font == "naming" and has(rest, RELATIONS):
                 return self._links(rest)

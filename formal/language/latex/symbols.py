@@ -112,7 +112,8 @@ SIZES = frozenset(
 INVISIBLE = frozenset(
     _commands("! / displaystyle textstyle scriptstyle scriptscriptstyle limits nolimits nonumber notag relax")
     + _commands("mathop mathbin mathrel mathord mathopen mathclose mathinner mathpunct mathstrut strut protect")
-    + _commands("allowbreak nobreak qedhere qed xspace negthinspace negmedspace negthickspace delimsize hline")
+    + _commands("allowbreak nobreak xspace negthinspace negmedspace negthickspace delimsize hline")
+    + _commands("qedhere qed qedsymbol blacksquare checkmark therefore")
     + _commands("bgroup egroup aftergroup boldmath small footnotesize scriptsize tiny normalsize large displaybreak")
 )
 INVISIBLE_WITH_ARGUMENT = frozenset(_commands("label tag phantom hphantom vphantom vspace noalign footnote"))

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from formal.language.latex import symbols
-from formal.language.latex.atoms import CONNECTIVES, RELATIONS, SUMS, Atom, Row, has
+from formal.language.latex.atoms import CONNECTIVES, RELATIONS, SUMS, Atom, Row, has, only
 from formal.language.latex.brackets import MAX_NESTING, paired, too_deep
 from formal.language.latex.macros import Macros, expand
 from formal.language.latex.symbols import BLANK, THIN, TIGHT, WIDE
@@ -172,6 +172,12 @@ class _Line:
             width = re.fullmatch(r"([\d.]+) ?(em|cm|in|mm|pt)", self.stream.word(token))
             if width and text == "\\hspace":
                 self.gap = max(self.gap, WIDE if width[2] in ("em", "cm", "in") or len(width[1]) > 1 else THIN)
+        elif text in ("\\triangleright", "\\rhd"):  # it may start a remark
+            while self.stream.accept(*symbols.SPACES):
+                pass
+            return self.stream.sees(*symbols.TEXTS)
+        elif text in ("\\eqno", "\\leqno"):
+            list(self.stream)
         elif text in symbols.KERNS:
             while self.stream.accept(*"+-.0123456789"):
                 pass
@@ -187,8 +193,15 @@ class _Line:
         elif text in symbols.FONTS:
             self.stream.accept("*")
             self._splice(self._argument(token, symbols.FONTS[text]))
+            if symbols.FONTS[text] == "bf" and all(it.kind == "letter" for it in self.grouped):
+                self.grouped = []  # `\mathbf{xx}^T` is only a short way to set both letters in bold
         elif text in symbols.TEXTS:
             self._text(token, self.stream.argument(token))
+        elif text == "\\@box":  # it holds text, in which a formula has its dollar signs again
+            tokens = self.stream.argument(token)
+            self._splice(
+                self._inner(tokens[1:-1] if len(tokens) > 1 and tokens[0].text == tokens[-1].text == "$" else tokens)
+            )
         elif text in ("\\intertext", "\\shortintertext"):
             self.stream.argument(token)
             self._new("sign", "\\\\", token)
@@ -196,6 +209,8 @@ class _Line:
             row, accent = self._argument(token).row(), symbols.ACCENTS[text]
             if len(row) == 1 and row[0].is_name and (text != "\\overline" or not row[0].sup):
                 self._add(replace(row[0], accents=(*row[0].accents, accent)))
+            elif accent == "vec" and only(row) in ("0", "1"):
+                self._add(replace(row[0], font="bf"))
             else:
                 self._new("command", "\\" + accent, token, row)
         elif text == "\\_" and self.font in symbols.WORD_FONTS:
