@@ -59,7 +59,9 @@ NODES = {
     "if {C} then {N} else {N}; if {C} then {N} else 0; if x > 0 then sqrt(x) * {N} else {N}; "
     "sum(# in {I}..{I}, {n}); sum(# in 1..n, {n}); sum(# in 1..n, {n} * {n}); sum(# in 1..{I}, {n}); "
     "sum(# in 1..n, if {c} then {n} else {n}); sum(# in 0..m, {n}); prod(# in {I}..{I}, {n}); prod(# in 1..m, {n}); "
-    "max(# in 1..n, {n}); min(# in 0..m + 1, {n}); tr({S}); det({S}); dot({V}, {V}); norm({V}); {V}[{J}]; {S}[{J}, {J}]",
+    "max(# in 1..n, {n}); min(# in 0..m + 1, {n}); tr({S}); det({S}); "
+    "sum(# in 1..n, if {c} then log({n}) else 0); sum(# in {I}..n, 1 / {n}); {N} * exp(sum(# in 2..n, log(f(#)))); "
+    "dot({V}, {V}); norm({V}); {V}[{J}]; {S}[{J}, {J}]",
     "C": "{N} > {N}; {N} = {N}; {C} and {C}; {C} or {C}; not {C}; x > 0 and log(x) < {N}",
     "V": "{V} + {V}; {S} * {V}; {N} * {V}; vector(# in 1..n, {n}); {V} .* {V}; cumsum({V}); softmax({V}); "
     "sum(# in {I}..{I}, {v}); if {C} then {V} else {V}; vector(# in 1..n, if # = {I} then 1 else 0)",

@@ -32,6 +32,7 @@ from formal.methods.algebra.setting import ENTRYWISE, algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.methods.closed_forms import support
 from formal.symbolic.algebra.entries import Entries, from_general_entry, general_index
+from formal.symbolic.algebra.field import has_poles
 from formal.symbolic.algebra.forms import Form, Monomial, Stuck, collect, term, total
 from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.sums import Ranges
@@ -103,6 +104,9 @@ class _Expectation:
         parts = []
         for ranges, c, monomial in _unnested(entries, entries.normal(body), self.x):
             regions = [between(1, i, high) for i, high in ranges]
+            # The factor may be read only for outcomes that have no mass.
+            if has_poles(spell(c)) and not self.argument.holds(definedness(spell(c)), *regions):
+                raise Stuck
             value = spell(c) * (
                 self._of_draws(monomial, regions) if self.law.op == "iid" else self._of_entries(monomial)
             )

@@ -79,6 +79,11 @@ class Folds(Sums):
         op, card = "sum_subsets" if binder.op == "sum_subsets" else "sum_in", build("card", members)
         parts = []
         for monomial, coefficient in collect(form, x).items():
+            if not self.leaves_mask(coefficient, monomial):
+                parts.append(
+                    self.named(canonical(build(op, members, spell(coefficient * Form({monomial: 1})), bound=(x,))))
+                )
+                continue
             if op == "sum_in" and any(self._is_partial(free) for free, _ in coefficient):
                 coefficient *= self.single(self.truth(lt(0, card)), lt(0, card))
             size_of = self.normal(card if op == "sum_in" else 2**card)

@@ -215,6 +215,10 @@ def term(c: Rational, powers: dict[Atom, Rational]) -> Form:
     return product((form, *wrapped)) if wrapped else form
 
 
+def is_masked(monomial: Monomial) -> bool:
+    return any(atom.kind in INDICATORS for atom, _ in monomial)
+
+
 def split(monomial: Monomial, *variables: Expr) -> tuple[Monomial, Monomial]:
     """The factors that are free of `variables`, and the others."""
     free = tuple(power for power in monomial if power[0].expr.free.isdisjoint(variables))

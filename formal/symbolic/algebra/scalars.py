@@ -21,6 +21,7 @@ from formal.symbolic.algebra.forms import (
     Form,
     Monomial,
     Stuck,
+    is_masked,
     product,
     term,
     total,
@@ -189,7 +190,7 @@ class Scalars(Field):
             elif atom.kind == "exp" and atom.arg:
                 result *= self.exp(self.moved(next(iter(atom.arg))[0], values) * k)
             else:
-                with self.within(guarded=atom in self.doubtful or any(it.kind in INDICATORS for it, _ in monomial)):
+                with self.within(guarded=atom in self.doubtful or (is_masked(monomial) and has_poles(atom.expr))):
                     result *= self.power(self.normal(substitute(atom.expr, values)), k)
             if not result:
                 break

@@ -29,6 +29,7 @@ from formal.symbolic.algebra.forms import (
     Monomial,
     Stuck,
     collect,
+    is_masked,
     product,
     rank,
     term,
@@ -93,6 +94,13 @@ class Sums(Scalars):
         return roots or any(
             atom.kind in ("log", "power") and definedness(atom.expr) is not TRUE for atom, _ in monomial
         )
+
+    def leaves_mask(self, coefficient: Form, monomial: Monomial) -> bool:
+        """Whether a factor may be taken out of a sum whose mask could leave no term, and so never read it."""
+        if not is_masked(monomial):
+            return True
+        doubts = (atom in self.doubtful or has_poles(atom.expr) for atom in coefficient.atoms)
+        return not any(doubts) or self.readable(spell(coefficient))
 
     def bounds(self, e: Expr) -> tuple[Expr, Expr, list[Expr], list[Expr]]:
         """The range of a sum or product, less the indices before 1 and past a plain upper bound, and those indices."""
@@ -164,6 +172,11 @@ class Sums(Scalars):
         parts = []
         nonempty = self.ordered(low, high)
         for monomial, coefficient in collect(self._reduced(form, i, low, high), i).items():
+            sifted = any(atom.kind == "delta" and _root(atom, i) for atom, _ in monomial)
+            if not self.leaves_mask(coefficient, tuple(it for it in monomial if not sifted or it[0].kind != "delta")):
+                whole = build("sum", low, high, spell(coefficient * Form({monomial: 1})), bound=(i,))
+                parts.append(self.named(canonical(whole)))
+                continue
             value = self._sum(monomial, i, low, high)
             if not nonempty and any(self._is_partial(free) for free, _ in coefficient):
                 value *= self.single(self.truth(le(low, high)), le(low, high))

@@ -10,7 +10,7 @@ from formal.language.substitution import canonical, instantiate, rename, substit
 from formal.language.tree import ONE, ZERO, Expr, num, subterms
 from formal.symbolic.algebra.field import is_integral
 from formal.symbolic.algebra.folds import aligned, ordered_term
-from formal.symbolic.algebra.forms import ONE_FORM, Form, Monomial, Stuck, collect, total
+from formal.symbolic.algebra.forms import ONE_FORM, Form, Monomial, Stuck, collect, is_masked, total
 from formal.symbolic.algebra.inverses import Inverses
 from formal.symbolic.algebra.letters import Letter, Matrix, Word, cuts, gather, spell_word, transposed, weight
 from formal.symbolic.algebra.spelling import spell
@@ -202,6 +202,8 @@ class Words(Inverses):
         for monomial, c in collect(form, i, j).items():
             body = ordered_term(monomial, i, j)
             indices = tuple(values.get(k, k) for k in e.bound)
+            if not self.leaves_mask(c, monomial):
+                body, c = spell(c * Form({monomial: 1})), ONE_FORM
             if not monomial:
                 part = self.matrix(build("ones", *e.type.sizes))
             elif body.op == "entry" and body.args[0].free.isdisjoint(e.bound) and (whole := _whole(body, indices, e)):
@@ -301,6 +303,10 @@ class Words(Inverses):
         with self.within(scope(e), guarded=e.op != "sum" or not self.ordered(*e.args[:2])):
             body = self.matrix(e.body)
         for word, coefficient in body:
+            if not all(self._comes_out(e, m, word, c) for m, c in collect(coefficient, *e.bound).items()):
+                kept = rebuild(e, (*e.args[:-1], Matrix(e.type.sizes, {word: coefficient}).spelt()))
+                result += self.alone(self.letter("other", kept))
+                continue
             if all(e.bound[0] not in letter.expr.free for letter in word):
                 count = (
                     self.summed(coefficient, e.bound[0], *e.args[:2]) if e.op == "sum" else self.set_sum(coefficient, e)
@@ -312,6 +318,14 @@ class Words(Inverses):
         return result
 
     _matrix_sum_in = _matrix_sum_subsets = _matrix_sum
+
+    def _comes_out(self, binder: Expr, monomial: Monomial, word: Word, c: Form = ONE_FORM) -> bool:
+        """Whether what is fixed in a term is defined outside a sum too, which need not be so if no term is read."""
+        if not is_masked(monomial) and binder.op == "sum" and self.ordered(*binder.args[:2]):
+            return True
+        fixed = [letter.expr for letter in word if binder.bound[0] not in letter.expr.free]
+        # Beside fixed letters alone, the coefficient is summed as a number, with the same care.
+        return all(map(self.readable, fixed if len(fixed) == len(word) else [*fixed, spell(c)]))
 
     def _from_one(self, e: Expr) -> Expr:
         """A sum with a canonical index: that of the family in it, or one that counts from 1, in either direction."""
@@ -348,6 +362,8 @@ class Words(Inverses):
         if len(traces) != 1 or traces[0][1] != 1:
             return None
         word = traces[0][0].data
+        if not self._comes_out(binder, monomial, word):
+            return None
         turns = [word] if cuts(word) else [word[k:] + word[:k] for k in range(len(word))]
 
         def span(turn: Word) -> int:
