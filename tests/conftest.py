@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 
@@ -10,6 +11,13 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FORMAL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_heap():
+    """One sweep over all that earlier tests loaded, torch for one, would use up a method's budget of time."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

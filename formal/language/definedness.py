@@ -326,8 +326,8 @@ def definedness(e: Expr) -> Expr:
     if op == "apply" and args[0].op == "fun":
         unfolds = definedness(instantiate(args[0], *map(unguarded, args[1:])))
     elif op == "apply" and args[0].op == "if":
-        test, *branches = args[0].args
-        unfolds = definedness(build("if", test, *(apply(it, *args[1:]) for it in branches)))
+        test, *functions = args[0].args
+        unfolds = definedness(build("if", test, *(apply(it, *args[1:]) for it in functions)))
     return all_of(*map(definedness, args), domain(rebuild(e, map(unguarded, args))), unfolds)
 
 

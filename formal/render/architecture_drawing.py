@@ -175,7 +175,7 @@ def draw(diagram: Diagram) -> Drawing:
 
 
 def legend() -> Drawing:
-    parts = []
+    parts: list[str] = []
     for row, kind in enumerate(_LINES):
         y = 18 + 18 * row
         parts += (

@@ -8,7 +8,6 @@ in C is stopped by the callback of `interrupting`, or else when the worker is ki
 import ctypes
 import os
 import sys
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator

@@ -55,9 +55,9 @@ def _show_forms(argument: Argument, algebra: Entries | Words, forms: Sequence[Fo
             argument.step("from the inverses and the assumptions", eq(word, Matrix(word.type.sizes, rest).spelt()))
     sides = argument.goal.statement.args
     for part in islice(dict.fromkeys(it for side in sides for it in _parts(side) if it is not side), _MOST_PARTS):
-        form = algebra.normal(part)
-        if len(form) <= _LONGEST_SHOWN and str(spell(form)) != str(part):
-            argument.step(_PARTS[part.op], eq(part, spell(form)))
+        scalar = algebra.normal(part)
+        if len(scalar) <= _LONGEST_SHOWN and str(spell(scalar)) != str(part):
+            argument.step(_PARTS[part.op], eq(part, spell(scalar)))
     if forms[0].terms == forms[1].terms and len(forms[0].terms) <= _LONGEST_SHOWN:
         argument.step(
             "expanded, with like terms collected, both sides are",

@@ -72,6 +72,7 @@ def _wholesale(x: Value, type: Type) -> Iterator[Value]:
     if isinstance(x, Matrix):
         yield x.scaled(0)
         yield matrices.tabulate(len(x.rows), x.shape[1], lambda i, j: int(i == j))
+        yield matrices.tabulate(len(x.rows), x.shape[1], lambda i, j: 1)
         yield from [matrices.column([fmpq(1, len(x.rows))] * len(x.rows))] * (type.refinement == "simplex")
     elif isinstance(x, Set):
         yield from (Set(x.members[:k] + x.members[k + 1 :]) for k in range(len(x.members)))

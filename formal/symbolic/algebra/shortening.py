@@ -172,12 +172,11 @@ def _one_square(words: Words, form: Form) -> Iterator[Expr]:
             m == centre.scaled(Form.of(signs.get(u, 0) * signs.get(v, 0))) for (u, v), m in table.items()
         ):
             u = Matrix(first.expr.type.sizes, {(v,): Form.of(sign) for v, sign in signs.items()}).spelt()
-            m = matrix(words, centre)
-            c, m = (m.args[0], m.body) if m.op == "scale" else (ONE, m)
-            c, m = (folding.negative(c), m.body) if m.op == "neg" else (c, m)
-            if m.op == "scale":
-                c, m = folding.product(c, m.args[0]), m.body
-            yield folding.product(c, entry(u.T * m * u))
+            factor, m = ONE, matrix(words, centre)
+            while m.op in ("scale", "neg"):
+                factor = folding.product(factor, m.args[0]) if m.op == "scale" else folding.negative(factor)
+                m = m.body
+            yield folding.product(factor, entry(u.T * m * u))
 
 
 def matrix(words: Words, a: Matrix, scaled: bool = False) -> Expr:
