@@ -117,6 +117,8 @@ class Inquiry:
             self.test_assumptions(0.2)
         patience = 1.0
         while not self.settled and patience < 1e4:
+            if self.search.is_close:
+                self.refute(min(0.7 * patience, clock.remaining() / 5), DEAR, patience, self.search.thorough)
             limits = self.prover.limits, clock.cuts()
             start = time.process_time()
             self.prove(clock.remaining() * (0.7 if self.session.lane == "both" else 1), DEAR, patience)

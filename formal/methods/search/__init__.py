@@ -78,6 +78,11 @@ class Search:
         spans = (f"{n.name} = {min(seen)}" + f"..{max(seen)}" * (len(seen) > 1) for n, seen in self._sizes.items())
         return ", ".join((f"holds at {self._holds:,} point{'s' * (self._holds > 1)}", *spans))
 
+    @property
+    def is_close(self) -> bool:
+        """Whether the goal fails at a point that only waits for a proof."""
+        return any(doubt.status is Status.FALSE for doubt in self._doubts)
+
     def quick(self) -> None:
         """A few milliseconds, with no solver and no proof."""
         end = process_time() + _QUICK_SECONDS
