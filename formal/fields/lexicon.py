@@ -14,6 +14,7 @@ from formal.fields.arrays import Array
 from formal.fields.encoders import MAX_CHARACTERS, NOT_TEXT, Sentence, empty_sentence, not_text, spread
 from formal.fields.gaussians import check_amplitudes, check_centres, inverse
 from formal.runtime.errors import InputError, Place, did_you_mean
+from formal.runtime.extras import install_line
 from formal.runtime.files import reading
 from formal.runtime.tables import Table, heading, read_table
 
@@ -82,7 +83,7 @@ class Lexicon:
         if near := did_you_mean(word[:60].lower(), islice(self.rows, 20_000)):  # vector files list common words first
             return near
         if self.name == SUMMER_DAY:
-            return 'It has helios, thalassa and zesti. Give --lexicon FILE, or for any text: pip install ".[text]"'
+            return f"It has helios, thalassa and zesti. Give --lexicon FILE, or for any text: {install_line('text')}"
         return "Add it to the lexicon, or leave it out."
 
     def encode(self, texts: Sequence[str]) -> list[Sentence | InputError]:

@@ -1,5 +1,6 @@
 """What holds of every command: its help, odd pipes, missing extras, and being killed while it writes."""
 
+import json
 import os
 import shlex
 import shutil
@@ -13,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 
 from formal.cli import CLOSED_PIPE, COMMANDS, main
+from formal.runtime.extras import install_line
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPEC = "architectures/faulty/softmax_over_queries.yaml"
@@ -112,7 +114,22 @@ def test_a_full_disk():
 def test_a_missing_extra_gives_its_install_line(line, module, extra):
     Path("model.onnx").touch()
     done = run(line, before=f"import sys; sys.modules[{module!r}] = None")
-    assert done.returncode == 2 and f'pip install ".[{extra}]"' in done.stderr
+    assert done.returncode == 2 and install_line(extra) in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("origin", "line"),
+    [
+        ({"url": "file:///a/formal.whl", "archive_info": {}}, '"formal[pdf] @ file:///a/formal.whl"'),
+        ({"url": "file:///a", "vcs_info": {"vcs": "git", "commit_id": "1f"}}, '"formal[pdf] @ git+file:///a@1f"'),
+        ({"url": "file:///a%20b", "dir_info": {"editable": True}}, f'-e "{Path("/a b")}[pdf]"'),
+    ],
+)
+def test_the_install_line_names_where_this_copy_came_from(origin, line, tmp_path, monkeypatch):
+    (tmp_path / "formal-0.dist-info").mkdir()
+    (tmp_path / "formal-0.dist-info/direct_url.json").write_text(json.dumps(origin))
+    monkeypatch.syspath_prepend(tmp_path)
+    assert install_line("pdf") == f"pip install {line}"
 
 
 @pytest.mark.parametrize(
