@@ -123,6 +123,8 @@ def _tokens_against_properties(left: Operand, right: Operand) -> Breach | None:
     flattened = tokens.properties and not tokens.pairs and not features.has_tokens
     if features.normalised:
         return _name(operation(tokens.uniform), "{0}" if left.tokens else "{1}")
+    if tokens.pairs and tokens.normalised and features.has_tokens and not features.properties:
+        return _name(weighted_sum(stray=False, same_tokens=False), "{0} against {1}")  # one value gets every weight
     if flattened or not features.properties:
         return None
     return pairing(Meeting(same=False, on_property=True))

@@ -356,3 +356,54 @@ def dynamic_convolution(net, x, mask, slip):
     unfolded = F.unfold(net.linear("v", x).transpose(1, 2)[..., None], (3, 1), padding=(1, 0))
     unfolded = (unfolded.reshape(B, D, 3, T).transpose(2, 3) if slip else unfolded.transpose(1, 2)).reshape(-1, W, 3)
     return x + (unfolded @ net.linear("kernel", x, 3 * H).reshape(-1, 3, 1).softmax(1)).reshape(B, T, D)
+
+
+@case(
+    "logarithms", "reciprocal", "masked", "queries_dropped",
+    logarithms_queries="attention", reciprocal_queries="attention", masked_queries="mask", totals_mislaid="attention",
+    own_value="attention",
+)  # fmt: skip
+def softmax_written_out(net, x, mask, slip):
+    q, k, v = (split(net.linear(name, x)) for name in "qkv")
+    scores, axis = q @ k.transpose(-1, -2), 2 if slip in ("logarithms_queries", "reciprocal_queries") else 3
+    raw = scores.exp() * {"masked": mask[:, None, None], "masked_queries": mask[:, None, :, None]}.get(slip, 1)
+    weights = raw / (raw.sum(3)[:, :, None] if slip == "totals_mislaid" else raw.sum(3, keepdim=True) + 1e-9)
+    if str(slip).startswith("logarithms"):
+        weights = (scores - scores.logsumexp(axis, keepdim=True)).exp()
+    if str(slip).startswith("reciprocal"):
+        weights = raw * raw.sum(axis, keepdim=True) ** -1
+    weights = weights * mask[:, None, :, None] if slip == "queries_dropped" else weights
+    return x + net.linear(
+        "o", merge(torch.einsum("bhij,bhid->bhid", weights, v) if slip == "own_value" else weights @ v)
+    )
+
+
+@case(causal=True, strays_shown="pairing")
+def skewed_positions(net, x, mask, slip):
+    q, k, v = (split(net.linear(name, x)) for name in "qkv")
+    by_distance = F.pad(q @ net.table("distances", W, T), (0, 1) if slip else (1, 0))
+    by_distance = (
+        by_distance.reshape(B, H, T + 1, T)[:, :, :-1] if slip else by_distance.reshape(B, H, T + 1, T)[:, :, 1:]
+    )
+    scores = q @ k.transpose(-1, -2) + by_distance
+    return x + net.linear("o", merge(scores.masked_fill(later(), -torch.inf).softmax(-1) @ v))
+
+
+@case("differences", over_queries="attention")
+def concatenated_pairs(net, x, mask, slip):
+    ours, theirs = x[:, :, None].expand(B, T, T, D), x[:, None].expand(B, T, T, D)
+    scores = net.linear("score", torch.cat([ours, theirs - ours if slip == "differences" else theirs], -1), 1)
+    return scores[..., 0].softmax(1 if slip == "over_queries" else 2) @ x
+
+
+@case("summaries", halves="pairing", mask_on_features="pairing", over_tokens="attention", by_product="attention")
+def gates(net, x, mask, slip):
+    if slip == "summaries":
+        return net.linear("q", x, 5) @ (net.linear("k", x, 5).softmax(1).transpose(1, 2) @ x)
+    if slip == "mask_on_features":
+        return (x.reshape(B, D, T) * mask[:, None]).mean(-1)
+    both, gate = net.linear("both", x, 2 * D), net.linear("gate", x, 2).softmax(1 if slip else 2)
+    if slip == "halves":
+        return x + net.linear("o", both.reshape(B, 2, T, D)[:, 0] * both.reshape(B, 2, T, D)[:, 1].sigmoid())
+    both = both.reshape(B, T, 2, D)
+    return (gate[:, :, None] @ both)[:, :, 0] if slip == "by_product" else (gate[..., None] * both).sum(2)

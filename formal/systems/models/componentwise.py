@@ -20,6 +20,7 @@ from formal.systems.models.labels import (
     mix,
     present,
     unlabelled,
+    varies,
     varying_axes,
 )
 from formal.systems.models.steps import Step, handles
@@ -132,6 +133,8 @@ def add(step: Step) -> list[Labels]:
         if x.kind is Kind.DATA and x.labels.fixed.any() and len(x.labels.slots()) == 1:
             labels[index] = x.labels._replace(token=compact(np.where(x.blank(), NONE, x.labels.token)))
     result = _combine(step, operands, labels)
+    if step.op == "Sub":
+        result = _by_hand(step, result, *operands) or result
     fixed, hider = result.fixed, result.hider
     for index, x in enumerate(operands):
         negated = step.op == "Sub" and index == 1 and x.value.dtype.kind == "f"
@@ -147,7 +150,12 @@ def multiply(step: Step) -> list[Labels]:
     left, right = step[0], step[1]
     result = _combine(step, [left, right], [left.labels, right.labels])
     if left.kind is right.kind is Kind.DATA:
-        result = result._replace(group=_weigh(step, left, right))
+        weights = _by_hand(step, result, left, right) or _by_hand(step, result, right, left)
+        result = weights or result._replace(group=_weigh(step, left, right))
+    for scores, mask in ((left, right), (right, left)):
+        if scores.kind is Kind.DATA and mask.kind is Kind.SWITCH and len(scores.labels.slots()) == 2:
+            raw = not present(scores.labels.group) and np.isin(mask.value, (0, 1)).all()
+            result = result._replace(hider=either(result.hider, _hider(mask, len(step.shape)))) if raw else result
     return [result._replace(fixed=result.fixed | left.blank() | right.blank())]
 
 
@@ -177,17 +185,51 @@ def rows(shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
     return counting(shape, set(range(len(shape))) - set(axes)) * STAGES
 
 
+def masking(x: Tensor, axes: tuple[int, ...]) -> rules.Breach | None:
+    """Judges the masks on scores that are about to be normalised along `axes`."""
+    if not any(varies(slot, axes) for slot in x.labels.slots()):
+        return None
+    if present(x.labels.hider):
+        return rules.mask(varies(x.labels.hider, range(x.value.ndim)), varies(x.labels.hider, axes))
+    hidden = compact(x.value <= HIDDEN)
+    return rules.mask(bool(set(long_axes(hidden)) - set(long_axes(x.labels.item))), bool(long_axes(hidden, axes)))
+
+
+def _by_hand(step: Step, result: Labels, scores: Tensor, total: Tensor) -> Labels | None:
+    """The labels of a softmax that is written out, if this step completes one.
+
+    It is known by what it does: the results, or for a difference their exponentials, sum to 1 along the short axes of
+    `total`.
+    """
+    if not (scores.kind is total.kind is Kind.DATA and scores.value.shape == step.shape):
+        return None
+    short = compact(lift(total.value, len(step.shape)))
+    axes = tuple(axis for axis in long_axes(step.results[0]) if short.shape[axis] == 1)
+    if not axes:
+        return None
+    weights = np.exp(step.results[0]) if step.op == "Sub" else step.results[0]
+    sums = weights.sum(axes, dtype=np.float64)
+    if not (sums.any() and np.allclose(sums[sums != 0], 1, atol=1e-3)) and not _mislaid(step, scores, short, axes):
+        return None
+    taint = result.taint | step.charge(masking(scores, axes), [scores])
+    return result._replace(group=rows(step.shape, axes), taint=taint, hider=unlabelled(len(step.shape)).hider)
+
+
+def _mislaid(step: Step, scores: Tensor, total: Array, axes: tuple[int, ...]) -> bool:
+    """Whether the totals of the rows of scores are laid along the rows, so that each divides a column."""
+    across = set().union(*map(varying_axes, scores.labels.slots())) - set(axes)
+    if step.op != "Div" or len(scores.labels.slots()) != 2 or len(axes) != 1 or len(across) != 1:
+        return False
+    sums = scores.value.sum(tuple(across), keepdims=True).swapaxes(axes[0], *across)
+    return sums.shape == total.shape and np.allclose(sums, total, rtol=1e-4)
+
+
 @handles("Div")
 def divide(step: Step) -> list[Labels]:
     top, bottom = step[0], step[1]
     result = _combine(step, [top, bottom], [top.labels, bottom.labels])
     if bottom.kind is Kind.DATA:
-        # A softmax written out is known by what it does: the quotients sum to 1 along the divisor's short axes.
-        divisor = compact(lift(bottom.value, len(step.shape)))
-        axes = tuple(axis for axis in long_axes(step.results[0]) if divisor.shape[axis] == 1)
-        sums = step.results[0].sum(axes, dtype=np.float64)
-        normalised = axes and sums.any() and np.allclose(sums[sums != 0], 1, atol=1e-3)
-        result = result._replace(group=rows(step.shape, axes) if normalised else unlabelled(len(step.shape)).group)
+        result = _by_hand(step, result, top, bottom) or result._replace(group=unlabelled(len(step.shape)).group)
     return [result._replace(fixed=result.fixed | top.blank())]
 
 

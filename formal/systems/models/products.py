@@ -10,6 +10,7 @@ from formal.systems.graph import ROUTING, TRANSFORMATION
 from formal.systems.models.componentwise import by_item, multiply
 from formal.systems.models.labels import (
     NONE,
+    SPACE,
     Array,
     Axes,
     Labels,
@@ -157,8 +158,12 @@ def _dynamic(step: Step, left: Tensor, right: Tensor, axes: Axes) -> Labels:
     if facts[0].tokens != facts[1].tokens:  # then the points of view are the other side's tokens
         side = int(facts[1].tokens)
         uniform = all(same_for_each(token, sides[side].labels.prop) for token in sides[1 - side].labels.slots())
-        facts[side] = facts[side]._replace(uniform=uniform)
+        summaries = all(int(token.max()) >> SPACE in step.book.sequences.slots for token in sides[side].labels.slots())
+        facts[side] = facts[side]._replace(uniform=uniform, tokens=not summaries)
     breach = rules.product(facts[0], facts[1], not over_tokens or _same_tokens(step, left, right, axes))
+    for gate, options in ((0, 1), (1, 0)):  # one weight for each of a token's own vectors, as for its experts
+        if views[options] and not views[gate] and not over_tokens and facts[options].has_tokens:
+            breach = breach or rules.weighted_sum(facts[gate].stray, same_tokens=True)
     readings = [signature(x.labels.prop, axes, ordered=True) for x in sides]
     prop = mix(*readings)
     step.parameter = step[1]
@@ -202,7 +207,10 @@ def _summaries(
     for x, own, partner, rows in zip(sides, facts, facts[::-1], views, strict=True):
         if own.tokens and own.normalised and not partner.normalised and rows:
             token = x.labels.slots()[0]
-            return [step.book.sequences.fresh(mix(signature(token, axes), counting(x.value.shape, rows)), token, axes)]
+            slots = step.book.sequences.fresh(mix(signature(token, axes), counting(x.value.shape, rows)), token, axes)
+            if varies(x.labels.prop, rows):
+                step.book.sequences.slots.add(int(slots.max()) >> SPACE)
+            return [slots]
     return next((pooled(step.book, x.labels, axes) for x, own in zip(sides, facts, strict=True) if own.tokens), [])
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from formal.systems import rules
 from formal.systems.graph import TRANSFORMATION
-from formal.systems.models.componentwise import HIDDEN, MISWEIGHED, STAGES, rows
+from formal.systems.models.componentwise import HIDDEN, MISWEIGHED, STAGES, masking, rows
 from formal.systems.models.labels import (
     NONE,
     Array,
@@ -14,8 +14,6 @@ from formal.systems.models.labels import (
     changes,
     compact,
     highest,
-    long_axes,
-    present,
     signature,
     unlabelled,
     varies,
@@ -29,7 +27,7 @@ def summed(step: Step, x: Tensor, labels: Labels, axes: Axes) -> Labels:
     facts = measure(labels, axes, everywhere=False)
     breach = rules.vector(facts)
     stages = np.where(labels.group == NONE, 0, labels.group % STAGES)
-    if facts.tokens and stages.any():
+    if stages.any() and (facts.tokens or (not facts.pairs and step.op in ("ReduceSum", "Einsum"))):
         breach = breach or rules.weighted_sum(facts.stray, same_tokens=not (stages == MISWEIGHED).any())
     result = step.gather(labels, axes, [x]).with_slots([] if breach else pooled(step.book, labels, axes))
     taint = result.taint | step.charge(breach, [x])
@@ -74,17 +72,8 @@ def softmax(step: Step) -> list[Labels]:
         step.results[0] = np.where(blank, -np.inf if step.op == "LogSoftmax" else 0, step.results[0]).astype(
             x.value.dtype
         )
-    taint = step.charge(_mask(x, axes), [x])
+    taint = step.charge(masking(x, axes), [x])
     return [result._replace(fixed=result.fixed | blank, group=rows(step.shape, axes), taint=result.taint | taint)]
-
-
-def _mask(x: Tensor, axes: tuple[int, ...]) -> rules.Breach | None:
-    if not any(varies(slot, axes) for slot in x.labels.slots()):
-        return None
-    if present(x.labels.hider):
-        return rules.mask(varies(x.labels.hider, range(x.value.ndim)), varies(x.labels.hider, axes))
-    hidden = compact(x.value <= HIDDEN)
-    return rules.mask(bool(set(long_axes(hidden)) - set(long_axes(x.labels.item))), bool(long_axes(hidden, axes)))
 
 
 @handles("LayerNormalization RMSNormalization SimplifiedLayerNormalization InstanceNormalization LpNormalization LRN")

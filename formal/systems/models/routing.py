@@ -5,6 +5,7 @@ import numpy as np
 from formal.systems.graph import ROUTING, TRANSFORMATION
 from formal.systems.models.labels import Array, Labels, compact, counting, mix, named, unlabelled
 from formal.systems.models.steps import Step, Undecided, handles
+from formal.systems.models.tokens import side_by_side
 
 
 @handles("Reshape Flatten Squeeze Unsqueeze")
@@ -62,7 +63,12 @@ def route(step: Step) -> list[Labels]:
         return [compact(table[origin]) if origin.size else padding for origin in origins]
 
     moved = [move(field, padding) for field, padding in enumerate(unlabelled(0, fixed=True))]
-    return [Labels(*fields) for fields in zip(*moved, strict=True)]
+    results = [Labels(*fields) for fields in zip(*moved, strict=True)]
+    if step.op == "Concat" and (
+        pair := side_by_side([x.labels for x in sources], step.attributes["axis"] % len(step.shape))
+    ):
+        return [results[0].with_slots(pair)]
+    return results
 
 
 @handles("Gather")

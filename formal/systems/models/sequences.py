@@ -18,6 +18,7 @@ class Sequences:
         self.numbers: dict[object, int] = {}
         self.derived: dict[int, _Derived] = {}
         self.lines: set[int] = set()  # the inputs' sequences that have one axis, and so an order
+        self.slots: set[int] = set()  # the sequences of summaries, which may be read as tokens or as properties
 
     def start(self, sizes: tuple[int, ...]) -> int:
         """The first token of the inputs' sequence that has these sizes."""

@@ -42,7 +42,7 @@ def _lone(token: Array) -> bool:
 
 def meet(step: Step, left: Labels, right: Labels, operands: list[Tensor]) -> tuple[list[Array], Array]:
     """The token labels of a value made from one of `left` and one of `right`, and its taint."""
-    clean = np.zeros((), np.int64)
+    taint: Array = np.zeros((), np.int64)
     slots, others = left.slots(), right.slots()
     if len(slots) == len(others) == 1:
         return _meet_singly(step, left, right, operands)
@@ -62,8 +62,10 @@ def meet(step: Step, left: Labels, right: Labels, operands: list[Tensor]) -> tup
         elif varying_axes(token) - varying_axes(slots[0]) - varying_axes(slots[1]) and _on_no_property(left, right):
             raise Undecided(f"`{step.op}` makes values that belong to three tokens at once")
         elif not _lone(token):
-            return [], step.charge(rules.pairing(rules.Meeting(same=False)), operands)
-    return slots, clean
+            # Only the strays are tainted: the skew of relative positions leaves some, which a mask then hides.
+            strays = min(((token != slots[i]) & (token != NONE) for i in free), key=np.mean)
+            taint = taint | step.charge(rules.pairing(rules.Meeting(same=False)), operands, strays)
+    return slots, taint
 
 
 def _on_no_property(left: Labels, right: Labels) -> bool:
@@ -78,6 +80,29 @@ def _on_no_property(left: Labels, right: Labels) -> bool:
     )
 
 
+def _dealt_out(left: Labels, right: Labels) -> bool:
+    """Whether tokens that are all interpreted alike offer different properties to different partners."""
+    (first,), (second,) = left.slots(), right.slots()
+    pair = np.where((first == NONE) | (second == NONE), NONE, mix(first, second))
+    return any(
+        varies(prop, list(varying_axes(first) | varying_axes(second)))
+        and same_for_each(token, prop)
+        and not same_for_each(pair, prop)
+        for token, prop in ((first, left.prop), (second, right.prop))
+    )
+
+
+def side_by_side(parts: list[Labels], axis: int) -> list[Array]:
+    """The two token labels of vectors that are concatenated along `axis` to form pairs; none if they form no pairs."""
+    found: dict[frozenset[int], Array] = {}
+    for slot in (slot for part in parts for slot in part.slots() if not _lone(slot)):
+        known = found.setdefault(frozenset(varying_axes(slot)), slot)
+        if varies(slot, (axis,)) or (known != slot).any():
+            return []
+    crossed = len(found) == 2 and not any(varies(part.prop, list(axes)) for part in parts for axes in found)
+    return list(found.values()) if crossed else []
+
+
 def _meet_singly(step: Step, left: Labels, right: Labels, operands: list[Tensor]) -> tuple[list[Array], Array]:
     (first,), (second,), clean = left.slots(), right.slots(), np.zeros((), np.int64)
     if step.book.sequences.correspond(first, second):
@@ -90,7 +115,10 @@ def _meet_singly(step: Step, left: Labels, right: Labels, operands: list[Tensor]
     pairs, readings = distinct(first, second), distinct(left.prop, right.prop)
     distances = np.setdiff1d(pairs[:, 0] - pairs[:, 1], [0])  # at a clamped edge, a token is its own neighbour
     window = not crossed and len(distances) == 1 and (readings[:, 0] == readings[:, 1]).all()
-    meeting = rules.Meeting(False, crossed, not _on_no_property(left, right), bool(window))
+    # Two halves of a sequence are no neighbours: that is a split of the features, taken along the wrong axis.
+    window = window and max(own[own != NONE].min() for own in (first, second)) <= min(first.max(), second.max())
+    on_property = not _on_no_property(left, right) or (crossed and _dealt_out(left, right))
+    meeting = rules.Meeting(False, crossed, on_property, bool(window))
     if breach := rules.pairing(meeting):
         return [], step.charge(breach, operands, (first != second) & (first != NONE) & (second != NONE))
     if window:
