@@ -60,6 +60,8 @@ ALGEBRAIC = [
     ("u <= 1, v <= 1 |- u / (1 + v) + v / (1 + u) <= 1", "u <= 1, v <= 2 |- u / (1 + v) + v / (1 + u) <= 1"),
     ("x^4 + y^4 + z^4 >= x * y * z * (x + y + z)", "x^3 + y^3 + z^3 >= 3 * x * y * z"),
     ("u + v > 0 |- u^3 + v^3 > u * v * (u + v) / 2", "u^3 + v^3 > u * v * (u + v) / 2"),
+    # A constraint with a factor that is never 0.
+    ("a * b * c + a * b = c + 1 |- a + b + c >= 2", "a * b * c + a * b = c + 1 |- a + c <= 10^9 * (b + 1)"),
     # Regions without an interior, on which anything holds at all interior points.
     ("(a - b)^2 <= 0 |- a^5 + b <= b^5 + a", "(a - b)^2 <= 0 |- a^5 + b <= b^5"),
     ("a <= b, b <= a |- a^7 / b^2 >= b^5", "a <= b, b <= a |- a^7 / b^2 >= 2 * b^5"),

@@ -69,7 +69,14 @@ def _on_graph(p: Polynomial, place: int, above: Polynomial, below: Polynomial) -
 
 
 def _points(curves: list[Polynomial], surface: Polynomial | None, count: int) -> Iterator[list[fmpq]]:
-    """A positive point in each piece of the orthant, or of a surface that is linear in some variable."""
+    """A positive point in each piece of the orthant, or of a surface."""
+    # Solving a product for a variable would lose the factors that do not hold it.
+    for component in [None] if surface is None else irreducible([surface]):
+        yield from _on_component(curves, component, count)
+
+
+def _on_component(curves: list[Polynomial], surface: Polynomial | None, count: int) -> Iterator[list[fmpq]]:
+    """The same for an irreducible surface, which must be linear in some variable."""
     kept, solved = list(range(count)), None
     if surface is not None:
         linear = [k for k in kept if surface.degrees()[k] == 1]
