@@ -186,7 +186,9 @@ class Expansion(Arithmetic):
         return self.compose(lambda j: quotient(slopes.get(j - 1, ZERO), j) if j else build(op, c), small)
 
     def finite(self, s: Series) -> tuple[Expr, Series]:
-        """The constant term and the rest, of a series that `is_large` found bounded."""
+        """The constant term and the rest, of a series that is bounded."""
+        if self.is_large(s):
+            raise Stuck
         _, middle, small = self.split(s)
         return middle, small
 

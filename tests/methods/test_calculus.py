@@ -253,6 +253,11 @@ def test_no_closed_form_without_the_conditions(case):
         ),
         (
             existence.exists,
+            "defined(sum(k in 1..inf, asin(1 / k^2)))",
+            ["defined(sum(k in 1..inf, asin(k * (k + 1 / (2 * k) - floor(k + 1 / (2 * k))))))"],
+        ),
+        (
+            existence.exists,
             "defined(integral(x in 0..inf, exp(sin(x)) / (sqrt(x) + x^2)))",
             ["defined(integral(x in 0..inf, exp(sin(x)) / (x + x^2)))", "defined(sum(k in 1..inf, (2 + sin(k)) / k))"],
         ),
@@ -267,6 +272,13 @@ def test_method(method, true, twins):
     assert method(goal(true), patient())
     for twin in twins:
         assert method(goal(twin), Prover()) is None, twin
+
+
+@pytest.mark.parametrize(
+    "case", ["n: dim | sum(k in 1..2 * n, sin(k * pi + (-1)^k))", "sum(k in 1..inf, cos(k * 2^k) / 3^k)"]
+)
+def test_a_power_of_the_index_in_an_angle_is_no_constant(case):
+    assert closed_form(case)[0] is None
 
 
 def test_a_proof_names_its_textbook_theorems():

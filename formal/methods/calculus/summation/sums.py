@@ -138,7 +138,9 @@ def with_waves(body: Expr, k: Expr, context: Context) -> list[tuple[Term, Expr |
     marks = {e: fresh("g", e.type.base) for e in subterms(body) if e.op in ("pow", "exp") and k in e.args[-1].free}
     reader, back = Reader([k], context), {mark: e for e, mark in marks.items()}
     pairs = Terms(k, context).with_waves(replace(body, marks))
-    return [(term, wave) for p, wave in pairs for term in reader.terms(substitute(p.whole, back))]
+    return [
+        (term, wave and substitute(wave, back)) for p, wave in pairs for term in reader.terms(substitute(p.whole, back))
+    ]
 
 
 def _waves(body: Expr, k: Expr, low: Expr, high: Expr, context: Context) -> Expr:
