@@ -14,7 +14,7 @@ from formal.prover.schedule import Prover
 from formal.runtime import clock
 
 HERE = Path(__file__).parent
-LEMMAS = ("roots_multiply", "terms_are_small")
+LEMMAS = ("roots_multiply", "terms_are_small", "no_limit_at_the_edge")
 
 
 def claims_in(*names, where=lambda claim: True):

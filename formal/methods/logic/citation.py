@@ -39,7 +39,7 @@ def _instance(lemma: Lemma, match: Match) -> _Instance | None:
             values[x] = value = match.values.get(x) or fresh(x.name, type)
             if x not in match.values:
                 general.append(value)
-            elif _fits(value, type) and "sg" not in value.ops:
+            elif _fits(value, type) and "sg" not in value.ops and not _widens(value, type, x, lemma):
                 typed += [definedness(value), member(value, type)]
             else:
                 return None
@@ -64,6 +64,13 @@ def _fits(value: Expr, type: Type) -> bool:
         return inner.base == outer.base or (inner.kind, outer.kind) == ("int", "real")
 
     return within(value.type, type) or (value.type.is_real and type.kind == "complex")
+
+
+def _widens(value: Expr, type: Type, x: Expr, lemma: Lemma) -> bool:
+    """Whether `value` has a larger domain than the function `x`, and the lemma asks what is defined with `x` in it."""
+    if type.kind != "function" or value.type.parts[:-1] == type.parts[:-1]:
+        return False
+    return any(e.op == "defined" and x in e.free for e in subterms(lemma.statement, *lemma.hypotheses))
 
 
 def _patterns(lemma: Lemma) -> list[Expr]:

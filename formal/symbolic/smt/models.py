@@ -248,7 +248,7 @@ class _Reader:
             part = stack.pop()
             if z3.is_as_array(part):
                 stack += [x for row in self.model[z3.get_as_array_func(part)].as_list() for x in _listed(row)]
-            elif z3.is_app(part) and part.sort() == node.domain():
+            elif z3.is_app(part) and part.sort() == node.sort().domain():
                 named[part.get_id()] = part
             else:
                 stack += part.children()
