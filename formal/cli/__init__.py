@@ -4,6 +4,8 @@ import errno
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -37,6 +39,25 @@ def _abandon_output(status: int) -> NoReturn:
     sys.exit(status)
 
 
+@contextmanager
+def _statuses() -> Iterator[None]:
+    """Gives each way of failing its exit status, before click sees it."""
+    try:
+        yield
+    except InputError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (OSError, SystemExit) as error:
+        if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+            _abandon_output(CLOSED_PIPE)
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            click.echo("error: the disk is full\n  Free some space, or send the output elsewhere.", err=True)
+            _abandon_output(2)
+        raise
+
+
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -49,21 +70,13 @@ class Commands(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no β, nor a user's own letters
         return super().main(*args, **options)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _statuses():  # --help is written from here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        try:
+        with _statuses():
             super().invoke(ctx)
-        except InputError as error:
-            click.echo(f"error: {error}", err=True)
-            sys.exit(2)
-        except KeyboardInterrupt:
-            sys.exit(130)
-        except (OSError, SystemExit) as error:
-            if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
-                _abandon_output(CLOSED_PIPE)
-            if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-                click.echo("error: the disk is full\n  Free some space, or send the output elsewhere.", err=True)
-                _abandon_output(2)
-            raise
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

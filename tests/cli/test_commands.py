@@ -83,7 +83,9 @@ def test_a_pipe_that_has_no_greek(monkeypatch, line, status, shown):
 
 
 @posix
-@pytest.mark.parametrize("line", ["verify greek.claims", "rank greek.csv", f"check {SPEC} --json", f"infer {SUMMER}"])
+@pytest.mark.parametrize(
+    "line", ["verify greek.claims", "rank greek.csv", f"check {SPEC} --json", f"infer {SUMMER}", "-h"]
+)
 def test_a_closed_pipe_is_not_taken_for_a_false_claim(line):
     read, write = os.pipe()
     os.close(read)
