@@ -13,13 +13,7 @@ _COLOURS = {"proved": "green", "agrees": "green", "unstable": "yellow", "differs
 @click.argument("formula", metavar="FILE.claims:DEF")
 @click.argument("function", metavar="FILE.py:FUNCTION")
 @click.option("--torch", "uses_torch", is_flag=True, help="Pass tensors, and compare gradients too.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, 10**6, min_open=True),
-    default=5.0,
-    show_default=True,
-    help="Seconds that one call of the function may take.",
-)
+@click.option("--timeout", default=5.0, show_default=True, help="Seconds that one call of the function may take.")
 @json_option
 def command(formula: str, function: str, uses_torch: bool, timeout: float, as_json: bool) -> None:
     """Check whether a NumPy or torch function computes a formula. This runs the Python file.

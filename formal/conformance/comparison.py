@@ -29,6 +29,7 @@ from formal.conformance.judging import Finding, Judge
 from formal.conformance.tracing import Tracer
 from formal.methods.search.problem import BITS, Candidate
 from formal.methods.search.shrinking import shrunk
+from formal.runtime.errors import InputError
 from formal.values import Run, compiled, literal
 from formal.values.compiler import Scope
 
@@ -91,6 +92,8 @@ def compare(
 
 def compare_read(formula: Formula, function: Callable[..., Any], uses_torch: bool, timeout: float) -> Comparison:
     check_signature(formula, function)
+    if not 0 < timeout <= 10**6:
+        raise InputError(f"the timeout is {timeout}", "Give a positive number of seconds, such as 5.")
     with double_precision() if uses_torch else nullcontext(), closing(Runner(timeout)) as runner:
         session = _Session(formula, function, runner, uses_torch)
         try:

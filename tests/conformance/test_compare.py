@@ -156,3 +156,9 @@ def test_bad_input_gets_a_clear_error(tmp_path, claims, code, words):
     (tmp_path / "f.py").write_text(code)
     result = run(tmp_path / "f.claims:f", tmp_path / "f.py:f")
     assert result.exit_code == 2 and words in result.stderr
+
+
+@pytest.mark.parametrize("timeout", [0, -1, float("nan"), float("inf")])
+def test_a_timeout_is_a_positive_number(timeout):
+    with pytest.raises(formal.InputError, match="positive number of seconds"):
+        formal.compare("def f(x: real) = x", lambda x: x, timeout=timeout)
