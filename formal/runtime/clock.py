@@ -67,6 +67,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _Clock.__init__(_clock))
 
 
+def now() -> float:
+    """The processor time that budgets count."""
+    return _clock.now()
+
+
 def remaining() -> float:
     """The seconds left of the innermost budget."""
     return _clock.deadlines[-1] - _clock.now() if _clock.deadlines else 3600.0
@@ -83,13 +88,21 @@ def cuts() -> int:
     return _clock.cuts
 
 
+def _is_our_doing(error: type[BaseException]) -> bool:
+    """Whether a finaliser's error comes from a budget.
+
+    One that is hit cannot pass `OutOfTime` on; the watchdog raises it again, so nothing is lost. One whose constructor
+    was hit finds its attributes missing.
+    """
+    return error is OutOfTime or (error is AttributeError and _clock.cuts > 0)
+
+
 def within(seconds: float, work: Callable[[], T]) -> T | None:
     """The result of `work`, or None if it takes more than `seconds`. An outer budget that runs out raises past this."""
     if not _clock.watched:
         _clock.watched = True
-        # A finaliser that is hit cannot pass the exception on. The watchdog raises it again, so nothing is lost.
         report = sys.unraisablehook
-        sys.unraisablehook = lambda it: None if it.exc_type is OutOfTime else report(it)
+        sys.unraisablehook = lambda it: None if _is_our_doing(it.exc_type) else report(it)
         threading.Thread(target=_clock.watch, daemon=True).start()
     depth, interrupts = len(_clock.deadlines), len(_clock.interrupts)
     if not depth:
