@@ -83,7 +83,10 @@ class Lexicon:
         if near := did_you_mean(word[:60].lower(), islice(self.rows, 20_000)):  # vector files list common words first
             return near
         if self.name == SUMMER_DAY:
-            return f"It has helios, thalassa and zesti. Give --lexicon FILE, or for any text: {install_line('text')}"
+            return (
+                "It has helios, thalassa and zesti. Give --lexicon FILE, or for any text use an encoder, "
+                f"which comes with the extra `text`: {install_line('text')}"
+            )
         return "Add it to the lexicon, or leave it out."
 
     def encode(self, texts: Sequence[str]) -> list[Sentence | InputError]:
