@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -65,7 +66,7 @@ def _number(p: Parser, atom: Atom) -> Expr:
     times, ten = (*p.row[p.at : p.at + 2], None, None)[:2]
     if atom.is_plain and times and ten and (times.sign, ten.kind, ten.text, ten.sub) == ("\\times", "number", "10", ()):
         exponent = "".join(it.text if it.is_plain else "?" for it in ten.sup)
-        if exponent.removeprefix("-").removeprefix("+").isdecimal() and len(exponent) < 6:
+        if re.fullmatch("[+-]?[0-9]{1,4}", exponent):
             p.at += 2
             return elaboration.numeral(f"{atom.text}e{exponent}")
     return scripts.scripted(p, elaboration.numeral(atom.text), atom)
