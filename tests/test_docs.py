@@ -68,3 +68,9 @@ def test_links_lead_somewhere(page):
 def test_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_map_of_the_papers_names_real_claims():
+    proofs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "proofs").rglob("*.claims"))
+    last_cells = re.findall(r"([^|]*)\|$", (ROOT / "docs/papers.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(re.findall(r"`(\w+)`", "".join(last_cells))) <= set(re.findall(r"claim (\w+)", proofs))
