@@ -59,6 +59,7 @@ METHODS = (
     Entry("closed_forms:evaluate", CHEAP, 1e9, shape.is_unevaluated),
     Entry("algebra.means:by_scatter", CHEAP, 0.3, lambda goal: shape.weighs(goal) and "exp" not in goal.statement.ops),
     Entry("algebra.exponentials:by_logarithms", CHEAP, 0.5, lambda goal: shape.weighs(goal) and shape.has_bells(goal)),
+    Entry("algebra.termwise:by_one_term", CHEAP, 0.3, lambda goal: bool(shape.positive_sum(goal))),
     Entry("algebra.order:by_signs", CHEAP, 0.3, shape.is_order_with(shape.BULKY)),
     Entry("convexity.formulas:integrable", CHEAP, 0.5, shape.defines("space_integral integral")),
     Entry("convexity.formulas:integral_bound", USUAL, 1.5, shape.orders("space_integral")),
@@ -93,6 +94,7 @@ METHODS = (
     Entry(
         "algebra.permutations:by_reordering", USUAL, 1, lambda goal: shape.is_equation(goal) and shape.is_turned(goal)
     ),
+    Entry("algebra.identities:by_squares", USUAL, 1.5, shape.equates_lengths),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, shape.is_equation),
     Entry("algebra.means:by_scatter", USUAL, 1.5, lambda goal: shape.may_scatter(goal) and shape.is_equation(goal)),
     Entry(
@@ -101,6 +103,7 @@ METHODS = (
         0.6,
         lambda goal: "rec" in goal.statement.ops and shape.is_numeric(goal),
     ),
+    Entry("algebra.recurrences:by_solving_the_inner", USUAL, 2, lambda goal: "rec" in goal.statement.ops),
     Entry(
         "logic.invariants:by_invariant",
         USUAL,
@@ -110,13 +113,9 @@ METHODS = (
     Entry(
         "logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops and not shape.is_logical(goal)
     ),
-    Entry(
-        "logic.induction:induction",
-        USUAL,
-        0.6,
-        lambda goal: shape.is_equation(goal) and {"sum", "prod"} <= goal.statement.ops,
-    ),
+    Entry("logic.induction:induction", USUAL, 1, shape.has_running_weights),
     Entry("algebra.termwise:by_extreme_index", USUAL, 1, lambda goal: shape.has("max_over min_over")(goal)),
+    Entry("algebra.termwise:by_differing_entry", USUAL, 1.5, shape.may_differ_somewhere),
     Entry("algebra.stein:by_stein", USUAL, 1, lambda goal: shape.is_equation(goal) and "expect" in goal.statement.ops),
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, shape.shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, shape.orders("matmul norm")),
@@ -149,7 +148,7 @@ METHODS = (
     ),
     Entry("integers.divisibility:by_induction", USUAL, 0.5, lambda goal: {"mod", "pow"} <= goal.statement.ops),
     Entry("integers.divisibility:by_lowest_terms", USUAL, 1.5, shape.has("gcd")),
-    Entry("integers.enumeration:by_enumeration", USUAL, 0.6, shape.is_arithmetical),
+    Entry("integers.enumeration:by_enumeration", USUAL, 1, shape.is_arithmetical),
     Entry(
         "integers.ideals:by_ideal",
         USUAL,

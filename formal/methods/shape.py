@@ -91,7 +91,7 @@ def is_equation(goal: Goal) -> bool:
     return goal.statement.op == "eq" and (is_of_arrays(goal) or goal.statement.args[0].type.is_number)
 
 
-BULKY = frozenset("matmul tr det norm spectral rank array table scale sum prod sum_in diag ones".split())
+BULKY = frozenset("matmul inv tr det norm spectral rank array table scale sum prod sum_in diag ones".split())
 
 
 def is_about_definiteness(goal: Goal) -> bool:
@@ -200,6 +200,33 @@ def _is_ordered(goal: Goal) -> bool:
 
 def has_bells(goal: Goal) -> bool:
     return {"exp", "matmul"} <= goal.ops and _is_ordered(goal)
+
+
+def positive_sum(goal: Goal) -> Expr | None:
+    """The sum with a mask that is to be shown positive, or not 0."""
+    e = goal.statement
+    pair = e.args if e.op == "lt" else e.body.args[::-1] if e.op == "not" and e.body.op == "eq" else ()
+    return pair[1] if pair and pair[0].value == 0 and pair[1].op == "sum" and pair[1].body.op == "if" else None
+
+
+def equates_lengths(goal: Goal) -> bool:
+    return goal.statement.op == "eq" and any(side.op in ("norm", "sqrt") for side in goal.statement.args)
+
+
+def parts_arrays(fact: Expr) -> bool:
+    return fact.op == "not" and fact.body.op == "eq" and fact.body.body.type.is_array
+
+
+def may_differ_somewhere(goal: Goal) -> bool:
+    return shows("lt not")(goal) and "sum" in goal.statement.ops and any(map(parts_arrays, goal.facts))
+
+
+def has_running_weights(goal: Goal) -> bool:
+    """Whether the statement is an equation with sums, and with products or powers of symbolic length."""
+    powers = (it for it in subterms(goal.statement) if it.op == "pow" and it.args[1].free)
+    is_weighted = "prod" in goal.statement.ops or ("apply" in goal.statement.ops and any(powers))
+    is_weighted |= {"matpow", "inv"} <= goal.statement.ops
+    return is_equation(goal) and "sum" in goal.statement.ops and is_weighted
 
 
 def may_scatter(goal: Goal) -> bool:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,8 +13,8 @@ from formal.kernel import theorem as kernel
 from formal.kernel.evidence import ClosedForm, Theorem
 from formal.kernel.goal import Goal, Lemma
 from formal.language.definedness import definedness
-from formal.language.substitution import canonical
-from formal.language.tree import TRUE, Expr, conjuncts
+from formal.language.substitution import canonical, substitute
+from formal.language.tree import INT, TRUE, Expr, conjuncts, var
 from formal.methods import CHEAP, CLOSED_FORMS, DEAR, METHODS, Entry, closed_forms
 from formal.methods.search import plausible
 from formal.prover.lemmas import textbook_lemmas
@@ -36,6 +35,14 @@ def _load(name: str) -> Callable[..., Any]:
     return loaded
 
 
+def _but_for_indices(goal: Goal) -> Hashable:
+    """Alike for goals that differ only in what their indices are called: each normal form makes up its own."""
+    sizes = frozenset().union(*(x.type.free for x in goal.variables))
+    indices = (x for x in goal.variables if x.type == INT and x not in sizes)
+    names = {x: var(f"index#{k}", INT) for k, x in enumerate(indices)}
+    return goal.lemmas, goal.induction, *(canonical(substitute(e, names)) for e in (goal.statement, *goal.facts))
+
+
 class Prover:
     """The `Prove` that methods are given. One serves one claim."""
 
@@ -47,9 +54,10 @@ class Prover:
         self.limits = 0  # counts the failures that more time, or dearer methods, might mend
         self._theorems: dict[Hashable, list[tuple[frozenset[Expr], Theorem]]] = {}
         self._closed_forms: dict[Expr, list[tuple[frozenset[Expr], ClosedForm]]] = {}
-        self._failures: dict[
-            Hashable, tuple[int, float] | None
-        ] = {}  # the effort that was not enough, or None if none is
+        self._answers: dict[Hashable, Theorem | None] = {}  # those of `quickly`
+        # The effort that was not enough, or None if none is.
+        self._failures: dict[Hashable, tuple[int, float] | None] = {}
+        self._used_up: dict[Hashable, float] = {}  # a budget that ran out, and would run out again
         self._open: list[Hashable] = []
 
     @contextmanager
@@ -72,9 +80,15 @@ class Prover:
         return true and kernel.defined_and_true(goal, defined, true)
 
     def quickly(self, goal: Goal) -> Theorem | None:
-        limits = self.limits
+        key = _but_for_indices(goal)
+        if key in self._answers:
+            known = self._answers[key]
+            return known if known is None or known.goal == goal else Theorem(goal, known.proof)
+        limits, cuts = self.limits, clock.cuts()
         with self.effort(CHEAP, max(self.patience, 1)):
             found = clock.within(_SIDE_CONDITION_SECONDS * self.patience, lambda: self(goal))
+        if found or cuts == clock.cuts():
+            self._answers[key] = found
         # Dearer methods would never be used here, so their absence is no reason to try the caller again.
         self.limits = limits
         return found
@@ -153,10 +167,13 @@ class Prover:
             if spent is None or (spent[0] >= effort[0] and spent[1] >= effort[1]):
                 self.limits += spent is not None
                 return None
+        if seconds * self.patience <= self._used_up.get(key, 0):
+            self.limits += 1
+            return None
         depth = len(self._open)
         if key in self._open or depth >= _MAX_NESTING:
             return None
-        before, start, found = (self.limits, clock.cuts()), time.process_time(), None
+        before, start, found = (self.limits, clock.cuts()), clock.now(), None
         try:
             self._open.append(key)
             found = clock.within(seconds * self.patience, work)
@@ -167,9 +184,11 @@ class Prover:
             self.ceiling, self.patience = effort
             if _TRACE:
                 what = str(key[1].statement if isinstance(key[1], Goal) else key[1])[:200]
-                took = 1000 * (time.process_time() - start)
+                took = 1000 * (clock.now() - start)
                 print(f"{'  ' * depth}{'ok' if found else '--'} {key[0]} {took:.0f} ms: {what}", file=sys.stderr)
         if found is None:
+            if clock.now() - start >= seconds * self.patience:
+                self._used_up[key] = 1.01 * seconds * self.patience
             limited = before != (self.limits, clock.cuts())
             self.limits += limited
             self._failures[key] = effort if limited else None

@@ -7,7 +7,7 @@ import pytest
 from formal.kernel.goal import Goal
 from formal.language.lowering import conditions
 from formal.language.reader import read_path, read_text
-from formal.methods import USUAL
+from formal.methods import USUAL, search
 from formal.prover import schedule
 from formal.prover.lemmas import goal_of, statement_of
 from formal.runtime import clock
@@ -65,7 +65,7 @@ def is_proved(claim, seconds):
 
 @pytest.fixture(autouse=True)
 def _no_search(monkeypatch):
-    monkeypatch.setattr(schedule, "plausible", lambda goal: True)
+    monkeypatch.setattr(search, "_is_plausible", lambda *_: True)
 
 
 @pytest.mark.parametrize("claim", TWINS, ids=lambda claim: claim.name)

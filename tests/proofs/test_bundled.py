@@ -15,7 +15,7 @@ from formal.kernel.goal import Goal
 from formal.language.layout import blocks
 from formal.language.lowering import lower
 from formal.language.reader import Document, bundled, read_blocks, read_path
-from formal.methods import USUAL
+from formal.methods import USUAL, search
 from formal.prover.decide import decide
 from formal.prover.lemmas import facts_of, lemma_of, statement_of
 from formal.prover.schedule import Prover
@@ -67,8 +67,9 @@ def test_each_theorem_has_a_twin(folder):
     ("folder", "row"),
     [pytest.param(folder, row, id=row["claim"]) for folder in PAPERS for row in twins_of(folder)],
 )
-def test_false_twin_is_not_proved(folder, row):
+def test_false_twin_is_not_proved(folder, row, monkeypatch):
     """The provers alone are asked, for a counterexample found first would hide a wrong proof."""
+    monkeypatch.setattr(search, "_is_plausible", lambda *_: True)
     twin = with_slip(theorems_of(folder)[row["claim"]], row["claim"], row["old"], row["new"] or "")
     assert twin.error is None
     facts = facts_of(assumption.statement for assumption in twin.assumptions)

@@ -1,7 +1,7 @@
 """Inequalities that are true of the vectors, matrices and sums in a goal, for a solver that sees only numbers."""
 
 from collections.abc import Iterator
-from itertools import combinations, combinations_with_replacement, permutations
+from itertools import combinations, combinations_with_replacement, permutations, product
 
 from formal.language.build import between, build, entry, eq, implies, le, lt, rebuild
 from formal.language.definedness import has, scope
@@ -40,6 +40,10 @@ class Bounds:
         return [it for it in self.terms if it.op in ops]
 
     def of_matrices(self) -> Iterator[Bound]:
+        for e in self._of("entry"):
+            a, i, j = e.args
+            if i is j and a.type.is_square and a.rows is not ONE and self.closure.definite(a, False):
+                yield "it is on the diagonal of a definite matrix", (lt if self.closure.definite(a, True) else le)(0, e)
         for e in self._of("det", "tr"):
             if self.closure.definite(e.body, False):
                 strict = self.closure.definite(e.body, True)
@@ -135,6 +139,16 @@ class Bounds:
                         le(inner(u, v, centre) ** 2, inner(u, u, centre) * inner(v, v, centre)),
                     )
 
+    def of_dual_forms(self, vectors: list[Expr]) -> Iterator[Bound]:
+        """Cauchy–Schwarz for u and inv(P) * v in the inner product of P, where v may be a unit vector."""
+        for inverse in (it for it in self._of("inv") if self.closure.definite(it.body, True)):
+            fitting = [u for u in vectors if u.type.is_vector and u.rows is inverse.rows][:4]
+            rule, diagonal = "the Cauchy–Schwarz inequality", (it for it in self._of("entry") if it.args[0] is inverse)
+            for u, v in permutations(fitting, 2):
+                yield rule, le(inner(u, v) ** 2, inner(u, u, inverse.body) * inner(v, v, inverse))
+            for u, e in product(fitting, (it for it in diagonal if it.args[1] is it.args[2])):
+                yield rule, le(entry(u, e.args[1]) ** 2, inner(u, u, inverse.body) * e)
+
     def differences(self, words: Words, form: Form) -> list[Expr]:
         """The vectors with which the words of a form end, and the sums and differences of pairs of them."""
         brackets = [atom.data for atom in form.atoms if atom.kind == "trace" and cuts(atom.data)]
@@ -164,6 +178,17 @@ class Bounds:
                 ):
                     both, first, second = (build("sum", 1, high, spell(it), bound=(i,)) for it in (middle, a, b))
                     yield "the Cauchy–Schwarz inequality", le(both**2, first * second)
+                    for k in self._indices(high):
+                        rest = [it - instantiate(it, k) for it in (both, first, second)]
+                        yield (
+                            "the Cauchy–Schwarz inequality, with one term left out",
+                            le(rest[0] ** 2, rest[1] * rest[2]),
+                        )
+                        yield from (("no term is negative", le(0, it)) for it in rest[1:])
+
+    def _indices(self, high: Expr) -> list[Expr]:
+        places = dict.fromkeys(it.args[1] for it in self._of("entry") if it.args[1].op == "var")
+        return [k for k in places if ask(self.argument, between(1, k, high))][:2]
 
     def jensen(self, entries: Entries) -> Iterator[Bound]:
         """Compares a weighted sum of a convex or concave function with that function of the weighted mean."""

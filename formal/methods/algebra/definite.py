@@ -8,7 +8,7 @@ from formal.language.build import add_all, array_type, between, build, entry, eq
 from formal.language.definedness import every_entry, has, scope
 from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import INT, Expr, fresh
-from formal.methods.algebra.setting import algebra_for, ask, bounded, substituted
+from formal.methods.algebra.setting import algebra_for, ask, bounded, depth, substituted
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.forms import Stuck
 from formal.symbolic.algebra.letters import Matrix
@@ -148,11 +148,17 @@ def by_closure(goal: Goal, prove: Prove) -> Proof | None:
         return None
     if statement.op == "not" and closure.invertible(determinant.body):
         argument.step("it is built from invertible and positive definite matrices", statement)
+    elif statement.op == "not" and _has_definite_part(argument, determinant.body):
+        argument.step("its symmetric part is definite, so it sends no other vector than 0 to 0", statement)
     elif statement.op != "not" and closure.definite(determinant.body, statement.op == "lt"):
         argument.step("it is the determinant of a definite matrix", statement)
     else:
         return None
     return argument.proof("definite matrices")
+
+
+def _has_definite_part(argument: Argument, a: Expr) -> bool:
+    return a.op in ("add", "sub") and not depth() and _once_expanded(argument, a + a.T, True)
 
 
 def _once_expanded(argument: Argument, e: Expr, strict: bool) -> bool:

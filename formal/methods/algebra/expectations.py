@@ -24,11 +24,12 @@ from formal.language.build import (
 )
 from formal.language.definedness import definedness, evident_sign, scope
 from formal.language.lowering import density
-from formal.language.substitution import rename, replace, substitute
+from formal.language.substitution import rename, replace, substitute, transform
 from formal.language.tree import INF, MINUS_INF, ONE, ZERO, Expr, fresh, subterms
 from formal.methods.algebra.calculus import by_index
 from formal.methods.algebra.gaussians import polynomial_mean, through_pairing
 from formal.methods.algebra.setting import ENTRYWISE, algebra_for, bounded
+from formal.methods.algebra.statistics import by_projections, by_successes
 from formal.methods.argument import Argument
 from formal.methods.closed_forms import support
 from formal.symbolic.algebra.entries import Entries, from_general_entry, general_index
@@ -192,7 +193,9 @@ class _Expectation:
             return through_pairing(words, body, lambda it: polynomial_mean(words, it, self.x, mean, spread))
 
         ways: list[Callable[[], Expr]] = [as_words, lambda: self.by_entries(body)]
-        for way in ways[:: -1 if "inv" not in body.ops and not body.ops.isdisjoint(ENTRYWISE) else 1]:
+        ways = ways[:: -1 if "inv" not in body.ops and not body.ops.isdisjoint(ENTRYWISE) else 1]
+        ways.append(lambda: by_projections(self.argument, self.law, self.x, body))
+        for way in ways:
             with suppress(Stuck):
                 return way()
         return self.by_integral(body)
@@ -274,6 +277,9 @@ def expectation(whole: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     (x,), (law, body) = e.bound, e.args
     if law.op not in _RULES or e.type.kind == "complex" or not argument.holds(definedness(law)):
         return None
+    if law.op == "categorical":
+        in_range = between(1, x, law.args[0].rows)
+        body = transform(body, lambda it: it.args[1] if it.op == "if" and it.args[0] is in_range else it)
     if not argument.holds(definedness(body), support(law, x)):
         return None
     mean = _Expectation(argument, law, x)
@@ -282,7 +288,10 @@ def expectation(whole: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
     elif law.op in ("categorical", "bernoulli"):
         value = mean.finite(body)
     elif law.op == "iid":
-        value = mean.by_entries(body)
+        try:
+            value = mean.by_entries(body)
+        except Stuck:
+            value = by_successes(argument, law, x, body)
     else:
         try:
             value = mean.gaussian_vector(body) if x.type.is_array else mean.on_the_line(body)

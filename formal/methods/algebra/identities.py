@@ -6,12 +6,15 @@ from itertools import islice, product
 
 from formal.kernel.evidence import Proof, Prove, Theorem
 from formal.kernel.goal import Goal
-from formal.language.build import between, build, entry, eq, negate, zero_like
-from formal.language.definedness import definedness
-from formal.language.tree import FALSE, ONE, Expr, num
+from formal.language.build import between, build, entry, eq, le, negate, zero_like
+from formal.language.definedness import definedness, type_facts
+from formal.language.sizes import size
+from formal.language.substitution import substitute
+from formal.language.tree import FALSE, INT, ONE, Expr, fresh, num, subterms
 from formal.methods.algebra.setting import WHOLE, algebra_for, bounded, depth, kinds_for, substituted
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries, general_index
+from formal.symbolic.algebra.folds import with_tidy_indices
 from formal.symbolic.algebra.forms import Form, Stuck
 from formal.symbolic.algebra.letters import Matrix, spell_word
 from formal.symbolic.algebra.merging import merged
@@ -136,8 +139,9 @@ def _by_entries(argument: Argument, thorough: bool, cases: int, splits: dict[Exp
     present = {atom.data for atom in (forms[0] - forms[1]).atoms if isinstance(atom.data, Expr)}
     splits.update(dict.fromkeys(sorted(entries.splits, key=lambda it: it not in present)))
     for i, high, body in islice(merged(entries, forms[0] - forms[1]), 3) if thorough and cases else ():
-        termwise = goal.showing(eq(spell(body), 0)).assuming(between(1, i, high))
-        hard = any(atom.kind not in ("other", "sum", "exp") and i in atom.expr.free for atom in body.atoms)
+        given = [eq(*(entry(side, i) for side in it.args)) for it in entries.array_facts if _is_column(it.body, high)]
+        termwise = goal.showing(eq(spell(body), 0)).assuming(between(1, i, high), *given)
+        hard = given or any(atom.kind not in ("other", "sum", "exp") and i in atom.expr.free for atom in body.atoms)
         attempt = Argument(goal, argument.prove)
         attempt.step("write the difference of the two sides as one sum", build("sum", 1, high, spell(body), bound=(i,)))
         if (
@@ -147,7 +151,29 @@ def _by_entries(argument: Argument, thorough: bool, cases: int, splits: dict[Exp
         ):
             argument.include(attempt.proof(name))
             return argument.proof(name)
-    return None
+    left_over = [atom.expr for atom in (forms[0] - forms[1]).atoms]
+    return _counted_from_end(argument, left_over, cases, (Entries,)) if thorough and cases else None
+
+
+def _is_column(a: Expr, rows: Expr) -> bool:
+    return a.type.is_vector and a.rows is rows
+
+
+def _counted_from_end(argument: Argument, terms: list[Expr], cases: int, kinds: tuple[type, ...]) -> Proof | None:
+    """Products up to k - 1 and up to k are unrelated atoms, as are sums of arrays, until m + 1 is put for k."""
+    goal = argument.goal
+    ends = {size(it.args[1]) for it in subterms(*terms) if it.op == "prod" or (it.op == "sum" and it.type.is_array)}
+    sizes = frozenset().union(*(it.type.free for it in subterms(goal.statement, *goal.facts)))
+    k = next((x for x in goal.variables if x in ends and size(x - 1) in ends and x not in sizes), None)
+    if k is None:
+        return None
+    values = {k: fresh("m", INT) + 1}
+    statement, *facts = (
+        with_tidy_indices(substitute(it, values)) for it in (goal.statement, type_facts(k), *goal.facts)
+    )
+    argument.step("so that the last terms stand apart, write", eq(k, values[k]))
+    shown = _sub(argument, Goal(statement, tuple(dict.fromkeys(facts)), goal.lemmas), True, cases - 1, kinds)
+    return argument.proof("index normal form") if shown else None
 
 
 def _by_cases(
@@ -171,6 +197,11 @@ def _by_cases(
 
 def _identity(start: Argument, thorough: bool, cases: int, kinds: tuple[type, ...] = ()) -> Proof | None:
     goal, splits = start.goal, dict[Expr, None]()
+    if thorough and cases and not goal.statement.ops.isdisjoint(WHOLE):
+        attempt = Argument(goal, start.prove)
+        attempt.include(start.proof(""))
+        if proof := _counted_from_end(attempt, [goal.statement], cases, kinds):
+            return proof
     for kind in kinds or kinds_for(goal.statement):
         argument = Argument(goal, start.prove)
         argument.include(start.proof(""))
@@ -198,6 +229,17 @@ def at_once(goal: Goal, prove: Prove) -> Proof | None:
 def thoroughly(goal: Goal, prove: Prove) -> Proof | None:
     """Also completes the relations between inverses, distinguishes cases, and compares sums term by term."""
     return _identity(substituted(Argument(goal, prove)), thorough=True, cases=_MOST_CASES)
+
+
+@bounded
+def by_squares(goal: Goal, prove: Prove) -> Proof | None:
+    """An equation of lengths, by their squares."""
+    argument = Argument(goal, prove)
+    if not all(argument.holds(le(0, side)) for side in goal.statement.args):
+        return None
+    squared = eq(*(side**2 for side in goal.statement.args))
+    argument.step("square both sides, of which neither is negative", squared)
+    return argument.proof("normal form") if _sub(argument, goal.showing(squared), True, _MOST_CASES) else None
 
 
 def by_entries(goal: Goal, prove: Prove) -> Proof | None:

@@ -13,6 +13,7 @@ from formal.methods.algebra import setting
 from formal.methods.algebra.bounds import Bound, Bounds, inner
 from formal.methods.algebra.setting import algebra_for, bounded, kinds_for, related, substituted
 from formal.methods.argument import Argument
+from formal.methods.search import plausible
 from formal.runtime import clock
 from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Form, Stuck
@@ -164,6 +165,7 @@ def _bounds(bounds: Bounds, algebra: Entries | Words, goal: Goal, depth: int) ->
     yield from bounds.of_ranks()
     if depth == 1:
         yield from bounds.cauchy_schwarz(vectors)
+        yield from bounds.of_dual_forms(vectors)
         yield from bounds.of_operator_norms()
         yield from bounds.of_determinants()
         if isinstance(algebra, Entries):
@@ -203,6 +205,7 @@ def _order(goal: Goal, prove: Prove, depth: int) -> Proof | None:
             if (
                 (depth < 2 or kind is Words)
                 and setting.depth() < 2
+                and plausible(goal)
                 and (proof := _by_abstraction(argument, algebra, depth))
             ):
                 return proof

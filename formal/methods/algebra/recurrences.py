@@ -10,25 +10,29 @@ from dataclasses import replace as changed
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import apply, array, build, entry, eq, le, over, zero_like
+from formal.language import operations
+from formal.language.build import apply, array, build, entry, eq, ite, le, over, zero_like
 from formal.language.definedness import definedness
 from formal.language.sizes import size
 from formal.language.substitution import canonical, instantiate, replace, substitute, transform, unroll
-from formal.language.tree import ONE, Expr, fresh, num, subterms
+from formal.language.tree import ONE, Expr, fresh, num, subterms, variables
 from formal.methods.algebra.calculus import linear_map
 from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries, general_index
 from formal.symbolic.algebra.folds import with_tidy_indices
-from formal.symbolic.algebra.forms import Form, Stuck, collect
+from formal.symbolic.algebra.forms import ONE_FORM, Form, Stuck, collect
 from formal.symbolic.algebra.letters import Matrix
-from formal.symbolic.algebra.spelling import spell
+from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.words import Words
+from formal.symbolic.unrolling import is_call, open_subterms
 
 # (first, last, y): what the steps from first to last make of y, if nothing is added on the way.
 Carry = Callable[[Expr, Expr, Expr], Expr]
 
 
+_SOLVED = "the recurrence is linear, so by induction"
+_BENT = operations.ANALYTIC | {"max", "min", "abs"}
 _PRODUCTS = ("prod", "matpow", "expm")
 
 
@@ -36,20 +40,36 @@ def _at(e: Expr, t: Expr) -> Callable[[Expr], Expr]:
     return lambda k: substitute(e, {t: k})
 
 
+def _times(entries: Entries | Words, factor: Form, t: Expr) -> Carry:
+    """The product of a factor over some steps. Its part g(t - 1) / g(t) telescopes."""
+    rest, g = entries.cancel(factor), ONE
+    with suppress(Stuck):
+        for atom, k in entries.factors(rest)[1].items() if rest else ():
+            if k < 0 and t in atom.expr.free:
+                part = spell_term(((atom, -k),))
+                shorter = entries.cancel(rest * entries.normal(part / _at(part, t)(size(t - 1))))
+                if len(entries.factors(shorter)[1]) < len(entries.factors(rest)[1]) - 1:
+                    rest, g = shorter, part if g is ONE else g * part
+
+    def carry(first: Expr, last: Expr, it: Expr) -> Expr:
+        it = it if g is ONE else _at(g, t)(size(first - 1)) / _at(g, t)(last) * it
+        return it if rest == ONE_FORM else over("prod", first, last, _at(spell(rest), t)) * it
+
+    return carry
+
+
 def _carries(argument: Argument, step: Expr, y: Expr, t: Expr) -> Iterator[Carry]:
     """Guesses at the part of a step that is linear in the old state y."""
     linear = step - substitute(step, {y: zero_like(y.type)})
     if not y.type.is_array:
         entries = algebra_for(Entries, argument, linear)
-        factor = spell(entries.cancel(entries.normal(substitute(linear, {y: ONE}))))
-        yield lambda first, last, it: over("prod", first, last, _at(factor, t)) * it
+        yield _times(entries, entries.normal(substitute(linear, {y: ONE})), t)
         return
     with suppress(Stuck):
         words = algebra_for(Words, argument, linear)
         letter, image = words.letter("other", y), words.matrix(linear)
         if set(image.terms) <= {(letter,)}:
-            factor = spell(image.terms.get((letter,), Form.of(0)))
-            yield lambda first, last, it: over("prod", first, last, _at(factor, t)) * it
+            yield _times(words, image.terms.get((letter,), Form.of(0)), t)
         elif argument.goal.statement.free and not any(
             it.type.is_array and it.op in _PRODUCTS for it in subterms(argument.goal.statement)
         ):
@@ -99,7 +119,7 @@ def _solution(argument: Argument, rec: Expr) -> Expr | None:
         return None
     y = fresh("y", rec.type.parts[-1].base)
     step = replace(step, {apply(rec, size(t - 1)): y})
-    if any(it.op == "apply" and it.args[0] is rec for it in subterms(step)):
+    if any((it.op == "apply" and it.args[0] is rec) or (it.op in _BENT and y in it.free) for it in subterms(step)):
         return None
     inside = Argument(inside.goal.assuming(definedness(step)), argument.prove)
     added = substitute(step, {y: zero_like(y.type)})
@@ -107,7 +127,11 @@ def _solution(argument: Argument, rec: Expr) -> Expr | None:
         if _is_linear(carry, y, t) and inside.holds(eq(step, carry(t, t, y) + added)):
             argument.include(inside.proof(""))
             terms = over("sum", size(start + 1), t, lambda j: carry(j + 1, t, _at(added, t)(j)), "j")  # noqa: B023
-            return build("fun", carry(size(start + 1), t, substitute(first, {t: start})) + terms, bound=(t,))
+            initial = substitute(first, {t: start})
+            whole = carry(size(start + 1), t, initial) + terms
+            if "div" in (empty := carry(size(start + 1), start, y)).ops and not argument.holds(definedness(empty)):
+                whole = ite(le(t, start), initial, whole)
+            return build("fun", whole, bound=(t,))
     return None
 
 
@@ -125,16 +149,12 @@ def _put_in(e: Expr, rec: Expr, function: Expr) -> Expr:
 
 def solved(argument: Argument, e: Expr) -> Expr:
     """`e` with each linear recurrence in closed form."""
-    tried, variables = set(), e.free
-    while waiting := [
-        it for it in subterms(e) if it.op == "rec" and canonical(it) not in tried and it.free <= variables
-    ]:
+    tried, free = set(), e.free
+    while waiting := [it for it in subterms(e) if it.op == "rec" and canonical(it) not in tried and it.free <= free]:
         tried.add(canonical(waiting[0]))
         with suppress(Stuck):
             if function := _solution(argument, waiting[0]):
-                argument.step(
-                    "the recurrence is linear, so by induction", eq(apply(waiting[0], *function.bound), function.body)
-                )
+                argument.step(_SOLVED, eq(apply(waiting[0], *function.bound), function.body))
                 e = _put_in(e, waiting[0], function)
     return e
 
@@ -149,3 +169,20 @@ def by_solving(goal: Goal, prove: Prove) -> Proof | None:
     ):
         return None
     return argument.proof("linear recurrence") if argument.uses(prove(changed(goal, statement=statement))) else None
+
+
+@bounded
+def by_solving_the_inner(goal: Goal, prove: Prove) -> Proof | None:
+    """A recurrence that feeds another gets its closed form, and the outer one is left to induction."""
+    argument, statement = Argument(goal, prove), goal.statement
+    recs = [it for it in subterms(statement) if it.op == "rec" and it.free <= statement.free]
+    for rec in (it for it in recs if any(it is not other and it in subterms(other) for other in recs)):
+        with suppress(Stuck):
+            if function := _solution(argument, rec):
+                argument.step(_SOLVED, eq(apply(rec, *function.bound), function.body))
+                statement = _put_in(statement, rec, function)
+    counters = variables(*(it.args[1] for it in open_subterms(statement) if is_call(it)))
+    if statement is goal.statement or not counters:
+        return None
+    shown = argument.uses(prove(changed(goal, statement=statement, induction=counters[0])))
+    return argument.proof("linear recurrence") if shown else None

@@ -6,9 +6,9 @@ from itertools import islice
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import between, build, eq, forall, implies, le, lt
+from formal.language.build import all_of, between, build, entry, eq, forall, implies, le, lt, ne, negate
 from formal.language.definedness import definedness, scope
-from formal.language.substitution import canonical, rename, replace, substitute
+from formal.language.substitution import canonical, instantiate, rename, replace, substitute
 from formal.language.tree import Expr, subterms
 from formal.methods.algebra.bounds import inner
 from formal.methods.algebra.definite import Closure
@@ -16,8 +16,9 @@ from formal.methods.algebra.gaussians import quadratic
 from formal.methods.algebra.order import gap_of
 from formal.methods.algebra.setting import algebra_for, bounded, substituted
 from formal.methods.argument import Argument
+from formal.methods.shape import parts_arrays, positive_sum
 from formal.runtime import clock
-from formal.symbolic.algebra.entries import Entries
+from formal.symbolic.algebra.entries import Entries, general_index
 from formal.symbolic.algebra.forms import INDICATORS, Form, Stuck, term
 from formal.symbolic.algebra.letters import Matrix
 from formal.symbolic.algebra.merging import merged
@@ -74,7 +75,9 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
         with entries.within(*where, guarded=bool(flags)):
             lower = w * (1 - entries.exp(-entries.cancel(inside * entries.inverse(w))))
         all_flags = term(1, dict.fromkeys(flags, 1))
-        lower = all_flags * lower + (body - all_flags * inside)
+        without_weight = negate(all_of(*where[1:]))
+        if not (flags and argument.holds(le(spell(lower), spell(body)), region, without_weight)):
+            lower = all_flags * lower + (body - all_flags * inside)
         whole = build("sum", 1, high, spell(lower), bound=(i,))
         if any(
             atom.kind == "log" or (atom.kind == "exp" and "log" in atom.expr.ops) for atom in lower.atoms
@@ -120,9 +123,24 @@ def by_exponentials(goal: Goal, prove: Prove) -> Proof | None:
     argument = Argument(goal, prove)
     entries = algebra_for(Entries, argument, goal.statement)
     gap = gap_of(entries, goal.statement)
+    divisors = {atom: -k for m, _ in gap if any(it.kind == "log" for it, _ in m) for atom, k in m if k < 0}
+    gap *= term(1, {atom: k for atom, k in divisors.items() if entries.evident(atom) == 1})
     below = Form({m: -c for m, c in gap if c < 0 and any(atom.kind == "log" for atom, _ in m)})
     sides = (spell(entries.exp(side)) for side in (below, gap + below))
     return _restated(argument, entries, "take the exponential of both sides", *sides)
+
+
+def by_one_term(goal: Goal, prove: Prove) -> Proof | None:
+    """A sum is positive if one term is and none is negative: a row of a mask needs only one entry."""
+    argument, e = Argument(goal, prove), rename(positive_sum(goal) or goal.statement)
+    if not argument.holds(le(0, e.body), scope(e)):
+        return None
+    indices = [k for k in goal.variables if k.type.kind == "int" and k in e.body.free - {*e.bound} - e.args[1].free]
+    for k in (*indices, *e.args[:2]):
+        if argument.holds(all_of(between(e.args[0], k, e.args[1]), lt(0, instantiate(e, k)))):
+            argument.step("no term is negative, and this one is positive", instantiate(e, k))
+            return argument.proof("signs")
+    return None
 
 
 def by_extreme_index(goal: Goal, prove: Prove) -> Proof | None:
@@ -145,6 +163,18 @@ def by_extreme_index(goal: Goal, prove: Prove) -> Proof | None:
         return None
     restated = Goal(replace(goal.statement, same), tuple(replace(it, same) for it in goal.facts), goal.lemmas)
     return argument.proof("extreme index") if argument.uses(prove.where_defined(restated.assuming(*facts))) else None
+
+
+def by_differing_entry(goal: Goal, prove: Prove) -> Proof | None:
+    """Arrays that differ do so at some entry."""
+    argument, apart = Argument(goal, prove), list(filter(parts_arrays, goal.facts))
+    restated = Goal(goal.statement, tuple(it for it in goal.facts if it not in apart), goal.lemmas)
+    for fact in apart:
+        i, j, region = general_index(fact.body.body)
+        there = ne(*(entry(side, i, j) for side in fact.body.args))
+        argument.step("let an entry be chosen with", there)
+        restated = restated.assuming(region, there)
+    return argument.proof("differing entry") if argument.uses(prove.where_defined(restated)) else None
 
 
 def _minimisers(argument: Argument, words: Words, w: Expr, curvature: Matrix, slope: Matrix) -> Iterator[Expr]:

@@ -92,6 +92,11 @@ _ELEMENTS: dict[str, Callable[[Expr, Expr, Expr], Expr]] = {
 }
 
 
+def _weight(atom: Atom) -> tuple[int, str]:
+    """Rules go from heavier atoms to lighter ones, and so come to an end."""
+    return atom.expr.depth, atom.expr.args[0].name if atom.expr.op == "entry" and atom.expr.args[0].op == "var" else "~"
+
+
 class Entries(Folds):
     def __init__(self, facts: tuple[Expr, ...], oracle: Oracle) -> None:
         super().__init__(facts, oracle)
@@ -134,7 +139,7 @@ class Entries(Folds):
                     self.forget()
                 slope = gap.terms.get(((atom, 1),))
                 rest = gap - Form.of(atom) * (slope or 0)
-                if slope and all(other.expr.depth < atom.expr.depth for other in rest.atoms):
+                if slope and all(_weight(other) < _weight(atom) for other in rest.atoms):
                     # An index is in range in one place and not in another, so the rule states where it holds.
                     self.ranged_rules[atom] = all_of(*ranges)
                     self.rules[atom], self._sources[atom] = spell(rest * self.inverse(Form.of(-slope))), fact

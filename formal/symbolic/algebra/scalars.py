@@ -144,7 +144,9 @@ class Scalars(Field):
                 continue
             if atom.expr.type.kind == "int" and (slope.constant not in (1, -1) or not is_integral(rest)):
                 continue
-            if self.nonzero(slope):
+            # Asking whether a sum of unknown sign is 0 takes long, and seldom succeeds.
+            is_hopeless = any(it.kind == "sum" and self.evident(it) is None for it in slope.atoms) and len(slope) > 1
+            if not is_hopeless and self.nonzero(slope):
                 self.rules[atom], self._sources[atom] = spell(-rest * self.inverse(slope)), equation
                 self.forget()
                 return

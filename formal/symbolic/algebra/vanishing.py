@@ -58,6 +58,10 @@ def _degree(monomial: Monomial) -> tuple[Rational, tuple[tuple[int, Rational], .
 
 def _by_relations(algebra: Scalars, form: Form) -> Form:
     """The remainder on division by the facts."""
+    for atom in form.atoms if algebra.relations else ():
+        lowest = min(dict(monomial).get(atom, 0) for monomial, _ in form)
+        if lowest < 0 and atom.wrap is None and (atom not in algebra.doubtful or algebra.nonzero(Form.of(atom))):
+            form *= term(1, {atom: -lowest})
     leads = [(max(relation.terms, key=_degree), relation) for relation in algebra.relations]
     for _ in range(_MOST_DIVISIONS if leads else 0):
         for monomial, c in form:

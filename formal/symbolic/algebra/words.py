@@ -252,6 +252,8 @@ class Words(Inverses):
         a = self.matrix(e.body)
         if set(a.terms) <= {()}:
             return self.scalar(self.normal(build("sqrt", spell(self.number(a)))), e.rows)
+        if e.body.op == "kron" and all(it.type.is_square and self.holds(build("is_psd", it)) for it in e.body.args):
+            return self.matrix(build("kron", *(build("sqrtm", it) for it in e.body.args)))
         whole = build("sqrtm", a.spelt())
         letter = self.letter("sqrtm", whole, mirror=(whole, None))
         about = None if self.unconditional(whole) else letter
