@@ -202,3 +202,22 @@ def test_a_truncated_model_is_refused(model):
         path.write_bytes(whole[:length])
         assert "cut short" in cli(path).stderr
     assert "never loaded" in cli(path.with_suffix(".pt")).stderr
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("memory", "coordinated"), ("src", "coordinated"), ("z", "faulty")])
+def test_a_decoder_may_read_all_of_a_memory_of_its_own_length(model, name, verdict):
+    body = f"k = Transpose<perm=[0,2,1]>({name}) s = MatMul(x, k) w = Softmax(s) y = MatMul(w, {name})"
+    assert formal.check(model(body, f"float[2,5,8] x, float[2,5,8] {name}"), causal=True).verdict == verdict
+
+
+@pytest.mark.parametrize("length", ["5", "sequence"])
+@pytest.mark.parametrize(("axis", "verdict"), [(2, "coordinated"), (1, "faulty")])
+def test_an_input_with_a_value_for_each_two_tokens(model, length, axis, verdict):
+    body = f"w = Softmax<axis={axis}>(edges) y = MatMul(w, x)"
+    assert formal.check(model(body, f"float[2,{length},8] x, float[2,{length},{length}] edges")).verdict == verdict
+
+
+def test_one_hot_vectors(model):
+    constants = {"depth": np.array(9), "values": np.array([0, 1], np.float32)}
+    path = model("h = OneHot(ids, depth, values) y = MatMul(h, w)", "int64[batch,sequence] ids", w=(9, 4), **constants)
+    assert formal.check(path, causal=True).verdict == "coordinated"

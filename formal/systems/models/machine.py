@@ -43,7 +43,8 @@ class Failed(Exception):
 
 
 def _reason(error: Exception) -> str:
-    return " ".join(str(error).split("Status Message:")[-1].split())[-240:]
+    """What onnxruntime says, less the C++ signature and assertion that come first."""
+    return " ".join(str(error).split("Status Message:")[-1].split(" was false. ")[-1].split())[-240:]
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ _LENGTHS = ((7, 5, 11, 13), (7,), (8,), (12,), (16,), (32,), (60,), (64,), (224,
 _BATCH_NAME = re.compile(r"batch|^(b|bs|bsz)$", re.IGNORECASE)
 _TOKEN_NAME = re.compile(r"seq|token|time|length|frame|height|^(t|l)$", re.IGNORECASE)
 _FEATURE_NAME = re.compile(r"channel|feature|hidden|embed|^(c|d)$", re.IGNORECASE)
+_TARGET_NAME = re.compile(r"decoder|tgt")
+_SOURCE_NAME = re.compile(r"enc|mem|context|src|source")
 _PASSING = {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Pad", "Expand"}
 
 Dim = int | str
@@ -37,10 +39,16 @@ class Port:
     dims: tuple[Dim, ...]
     roles: tuple[str, ...]
     vocabulary: int  # how many different integers it may hold
+    pairwise: bool  # it has a value for each two tokens of an earlier input, as a bias on scores or an adjacency does
 
     @property
     def is_mask(self) -> bool:
         return self.dtype.kind == "b" or "mask" in self.name.lower()
+
+    @property
+    def side(self) -> int:
+        """By its name: 0 for a decoder's input, 2 for what a decoder attends to, and 1 for any other."""
+        return 0 if _TARGET_NAME.match(self.name) else 2 if _SOURCE_NAME.match(self.name) else 1
 
     def axes(self, role: str) -> list[int]:
         return [axis for axis, own in enumerate(self.roles) if own == role]
@@ -48,7 +56,7 @@ class Port:
     @property
     def image(self) -> bool:
         """Whether its token axes together make one grid, where those of a square mask make pairs."""
-        return len(self.axes(TOKEN)) > 1 and not self.is_mask
+        return len(self.axes(TOKEN)) > 1 and not (self.is_mask or self.pairwise)
 
 
 def ports(model: Model, layouts: Mapping[str, Sequence[str]]) -> list[Port]:
@@ -72,16 +80,17 @@ def ports(model: Model, layouts: Mapping[str, Sequence[str]]) -> list[Port]:
             for axis, dim in enumerate(tensor.shape.dim)
         )
         users = _users(model, value.name)
+        pairwise = _pairwise(dims, found)
         roles = tuple(
             layouts.get(value.name)
-            or _roles(value.name, dtype, dims, users, found, _convolved(model, value.name, users))
+            or _roles(value.name, dtype, dims, users, found, _convolved(model, value.name, users), pairwise)
         )
         if len(roles) != len(dims) or not set(roles) <= set(ROLES) or roles.count(BATCH) > 1:
             remedy = f"Give {len(dims)} of batch, token and feature, with commas between them and at most one batch."
             raise InputError(f"`{','.join(roles)}` is no layout for the input `{value.name}`", remedy, at)
         tables = [model.weights[n.input[0]] for n in users if n.op_type == "Gather" and n.input[0] in model.weights]
         vocabulary = min((len(table) for table in tables if table.ndim), default=2 if "type" in value.name else 8)
-        found.append(Port(value.name, dtype, dims, roles, vocabulary))
+        found.append(Port(value.name, dtype, dims, roles, vocabulary, pairwise))
     return found
 
 
@@ -110,6 +119,14 @@ def _convolved(model: Model, name: str, users: list[onnx.NodeProto]) -> bool:
     )
 
 
+def _pairwise(dims: tuple[Dim, ...], earlier: list[Port]) -> bool:
+    """Whether the last two axes have the length of an earlier sequence, which is no number of items or of features."""
+    lengths = {port.dims[axis] for port in earlier if not port.image for axis in port.axes(TOKEN)}
+    lengths -= {port.dims[axis] for port in earlier for axis in port.axes(FEATURE)}
+    lengths -= {port.dims[axis] for port in earlier for axis in port.axes(BATCH) if len(dims) == 2}
+    return len(dims) > 1 and dims[-1] == dims[-2] and dims[-1] in lengths
+
+
 def _roles(
     name: str,
     dtype: np.dtype[np.generic],
@@ -117,6 +134,7 @@ def _roles(
     users: list[onnx.NodeProto],
     earlier: list[Port],
     convolved: bool,
+    pairwise: bool,
 ) -> list[str]:
     """(batch, token, features…), unless the names of the axes, the first input or a convolution say otherwise."""
     roles = [FEATURE] * len(dims)
@@ -140,6 +158,8 @@ def _roles(
         tokens = [axis for axis in rest if dims[axis] != 1 and (names[axis] or dims[axis] in sequences)][-2:] or rest[
             -1:
         ]
+    elif pairwise:
+        tokens = rest[-2:]
     elif len(dims) > 2 and (convolved or _FEATURE_NAME.search(names[1]) or (len(dims) > 3 and dims[1] in (1, 3))):
         tokens = tokens if "past" in name else rest[1:]
     elif len(dims) == 4 and dims[3] in (1, 3):
@@ -172,7 +192,7 @@ class Probe:
     def lead(self) -> Port:
         """The input whose sequence is the causal one: the decoder's, or else the first that has tokens."""
         candidates = [port for port in self.ports if port.axes(TOKEN) and 0 not in self.shape(port)] or self.ports
-        return min(candidates, key=lambda port: (port.is_mask, not port.name.startswith(("decoder", "tgt"))))
+        return min(candidates, key=lambda port: (port.is_mask, port.side))
 
     @property
     def items(self) -> int:
@@ -195,11 +215,7 @@ class Probe:
         """For each element, its place in the causal sequence, or `NONE`."""
         causal = [key for key, _ in self.grids(self.lead)[:1]]
         # An encoder's input of the decoder's length is still another sequence.
-        apart = (
-            self.lead is not self.ports[0]
-            and self.lead.name[:3] in ("dec", "tgt")
-            and port.name[:3] != self.lead.name[:3]
-        )
+        apart = port.side > self.lead.side and (port.side == 2 or self.lead is not self.ports[0])
         own = [grid for key, grid in self.grids(port) if key in causal and not apart]
         return own[0] if own else unlabelled(len(port.dims)).latest
 

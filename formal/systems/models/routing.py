@@ -85,6 +85,16 @@ def gather(step: Step) -> list[Labels]:
     return [labels._replace(prop=mix(named(table.name), columns))]
 
 
+@handles("OneHot")
+def one_hot(step: Step) -> list[Labels]:
+    """An embedding whose table is the identity."""
+    step.only(0)
+    step.kind, step.form = TRANSFORMATION, "matrix"
+    axis = step.attributes.get("axis", -1) % len(step.shape)
+    labels = step[0].labels.map(lambda label: np.expand_dims(label, axis))
+    return [labels._replace(prop=mix(labels.prop, counting(step.shape, (axis,))))]
+
+
 @handles("GatherElements")
 def gather_elements(step: Step) -> list[Labels]:
     """From a constant table, each index picks one number, as a function of it would."""
