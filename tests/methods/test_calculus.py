@@ -10,7 +10,7 @@ from formal.kernel.theorem import basis
 from formal.language.build import eq
 from formal.language.reader import read_text
 from formal.language.tree import INT, ONE, var
-from formal.methods.calculus import existence, identities
+from formal.methods.calculus import crossings, existence, identities
 from formal.methods.calculus.integration import integrals
 from formal.methods.calculus.summation import recurrences
 from formal.prover.lemmas import goal_of, textbook_lemmas
@@ -142,6 +142,7 @@ WITHOUT_VALUE = [
     "integral(x in -inf..inf, x^3 / (1 + x^4))",
     "integral(x in 0..inf, exp(-x) / x)",
     "integral(x in 2..inf, 1 / (x * log(x)))",
+    "integral(x in 1..inf, sin(x)^2 / x)",
     "sum(k in 1..inf, (k + 1) / k^2)",
     "sum(k in 0..inf, (-1)^k * k / (k + 1))",
     "sum(k in 0..inf, 1 / (k - 3)^2)",
@@ -158,6 +159,7 @@ NOT_ALWAYS_DEFINED = [
     "f: real -> real; x: real | diff(x * f(x), x)",
     "f: (real, real) -> real; x, y: real | defined(diff(f(x, y), x)) | diff(f(x, x), x)",
     "f: real -> real; x: real | diff(integral(t in 0..x, f(t)), x)",
+    "x: real | diff(integral(t in 0..x, exp(t^2) * abs(sqrt(I * t - 1) - I)), x)",
     "x: real | diff(diff((x - sg(x)) * abs(x - sg(x)), x), x)",
     "x, y: real | diff(diff(x * abs(y - sg(y)), x), y)",
     "q: real | abs(q) <= 1 | limit(n: nat -> inf, q^n)",
@@ -260,6 +262,40 @@ def test_no_closed_form_without_the_conditions(case):
             existence.exists,
             "defined(integral(x in 0..inf, exp(sin(x)) / (sqrt(x) + x^2)))",
             ["defined(integral(x in 0..inf, exp(sin(x)) / (x + x^2)))", "defined(sum(k in 1..inf, (2 + sin(k)) / k))"],
+        ),
+        (
+            existence.exists,
+            "defined(sum(k in 2..inf, (-1)^k / log(k)))",
+            ["defined(sum(k in 2..inf, (-1)^k / (sqrt(k) + (-1)^k)))"],
+        ),
+        (
+            existence.exists,
+            "defined(sum(k in 1..inf, sin(k) / sqrt(k)))",
+            ["defined(sum(k in 1..inf, sin(k)^2 / k))", "x: real | defined(sum(k in 1..inf, cos(k * x) / sqrt(k)))"],
+        ),
+        (
+            existence.exists,
+            "defined(integral(x in 1..inf, sin(x) / sqrt(x + 1)))",
+            ["defined(integral(x in 1..inf, sin(x) * x / (x + 1)))", "defined(integral(x in 1..inf, sin(log(x)) / x))"],
+        ),
+        (
+            crossings.by_intermediate_value,
+            "exists x: positive. x <= 1 and cos(x) = x",
+            [
+                "exists x: positive. x <= 1 and sin(x) = 0",
+                "exists x: real. 1 <= x <= 2 and tan(x) = 0",
+                "exists x: real. 0 <= x <= 2 and floor(x) = 1 / 2",
+            ],
+        ),
+        (
+            crossings.by_intermediate_value,
+            "f: real -> real | continuous(f) | f(0) < 0 < f(1) | exists x: real. 0 < x < 1 and f(x) = 0",
+            ["f: real -> real | f(0) < 0 < f(1) | exists x: real. f(x) = 0"],
+        ),
+        (
+            identities.special_values,
+            "x: real; n: int | (cos(x) + I * sin(x))^n = cos(n * x) + I * sin(n * x)",
+            ["x, a: real | (cos(x) + I * sin(x))^a = cos(a * x) + I * sin(a * x)"],
         ),
         (
             integrals.with_sympy,

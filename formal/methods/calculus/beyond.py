@@ -196,6 +196,8 @@ class Beyond:
 
 # Operations that are continuous on the whole of their domain, except for 0^0.
 CONTINUOUS = operations.ANALYTIC | frozenset("num var pi e add sub neg mul div pow abs min max".split())
+# Of a complex number, the others jump across a branch cut.
+_WITHOUT_CUTS = frozenset("add sub neg mul div exp sin cos tan sinh cosh tanh erf gamma".split())
 
 
 def is_continuous(e: Expr, x: Expr, context: Context) -> bool:
@@ -207,6 +209,8 @@ def is_continuous(e: Expr, x: Expr, context: Context) -> bool:
         known = f.op == "var" and f.type.parts[:-1] == (REAL,) and context.holds(lower(build("continuous", f)))
         return known and f.type.parts[-1].is_real and is_continuous(e.args[1], x, context)
     if e.op not in CONTINUOUS or (e.op == "pow" and has_moving_power(e, x)):
+        return False
+    if e.type.kind == "complex" and e.op not in _WITHOUT_CUTS and (e.op != "pow" or e.args[1].type.kind != "int"):
         return False
     return all(is_continuous(arg, x, context) for arg in e.args)
 

@@ -10,6 +10,7 @@ from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context, by_cases, in_range
 from formal.methods.calculus.integration.pieces import Piece, pieces
 from formal.methods.calculus.limits import approaches, converges, require_defined
+from formal.methods.calculus.summation.infinite_sums import in_pairs
 from formal.symbolic.series import Stuck
 from formal.symbolic.series_expansion import Approach
 
@@ -35,9 +36,11 @@ def _integral(term: Expr, context: Context) -> Expr:
             context.step("The integrand is continuous on the closed range")
             return TRUE
     for piece, g in pieces(f, Piece.between(x, low, high, context)):
-        if not all(converges(g, end, context) for end in piece.ends):
+        if not all(converges(g, end, context, absolutely=False) for end in piece.ends):
             raise Stuck
-    context.step("The integrand is smooth but for a few points, and near each of them an integrable function bounds it")
+    context.step(
+        "The integrand is smooth but for a few points, and converges at each by comparison or by Dirichlet's test"
+    )
     return TRUE
 
 
@@ -46,10 +49,17 @@ def _series(term: Expr, context: Context) -> Expr:
     if low.op == "inf" or high is not INF:
         raise Stuck
     context.require(definedness(body), le(low, k))
-    if not converges(unguarded(body), Approach(k, INF, -1), context):
-        raise Stuck
-    context.step("By its asymptotic series, the term is bounded by one whose sum converges")
-    return TRUE
+
+    def as_they_are(terms: Expr, j: Expr) -> Expr:
+        if not converges(terms, Approach(j, INF, -1), context, absolutely=False):
+            raise Stuck
+        context.step("By the asymptotic series of the term, the sum converges by comparison or by Dirichlet's test")
+        return TRUE
+
+    def paired(terms: Expr, j: Expr) -> Expr:
+        return as_they_are(*in_pairs(terms, j, low, context))
+
+    return context.attempt([as_they_are, paired], unguarded(body), k)
 
 
 def _limit(term: Expr, context: Context) -> Expr:

@@ -27,7 +27,9 @@ from formal.language.tree import (
 from formal.methods.calculus.beyond import Beyond
 from formal.methods.calculus.context import Context, NoValue, in_range, rule
 from formal.methods.calculus.forms.parts import has_complex_parts, in_real_terms, parts_of
-from formal.symbolic.folding import minus, plus, product, quotient
+from formal.methods.calculus.forms.polynomials import linear
+from formal.methods.calculus.forms.terms import Terms
+from formal.symbolic.folding import minus, plus, product, quotient, total
 from formal.symbolic.series import UNIT, Imprecise, Monomial, Series, Stuck, iterated_log
 from formal.symbolic.series_expansion import Approach, Expansion, monomial_of, with_enough_terms
 
@@ -208,25 +210,48 @@ def _depth(m: Monomial) -> int:
     return max((g if isinstance(g, int) else _depth(g) for g, _ in m), default=0)
 
 
-def converges(e: Expr, approach: Approach, context: Context) -> bool:
-    """True if the integral of `e`, or its sum, converges absolutely at this end; False if it diverges there.
+def converges(e: Expr, approach: Approach, context: Context, absolutely: bool = True) -> bool:
+    """True if the integral of `e`, or its sum, converges at this end; False if it diverges there.
 
-    `e` is defined near the end, and continuous if it is to be integrated. Conditional convergence is `Stuck`.
+    `e` is defined near the end, and continuous if it is to be integrated. Conditional convergence is `Stuck`, unless
+    `absolutely` is false.
     """
 
     def work(expansion: Expansion) -> bool:
         s = expansion.of(e)
+        level = UNIT if approach.target.op == "inf" else iterated_log(0, num(2))  # at which it does not tend to 0
         while s.bound is not None:
-            edge = UNIT if approach.target.op == "inf" else iterated_log(0, num(2))
+            edge = level
             for k in range(_depth(s.bound) + 2):
                 edge = expansion.join(edge, iterated_log(k, num(-1)))
             if expansion.compare(s.bound, edge) < 0:
                 break
             if not s.terms:
                 raise Imprecise
-            if expansion.sign_of(s.terms[0][1]):
+            c = s.terms[0][1]
+            if not absolutely and expansion.compare(s.bound, level) < 0:
+                c = _without_waves(c, expansion, context)
+            if expansion.sign_of(c):
                 return False
             s = Series(s.terms[1:], s.error)
         return True
 
     return with_enough_terms(work, approach, context, Beyond(context))
+
+
+def _without_waves(c: Expr, expansion: Expansion, context: Context) -> Expr:
+    """The mean of a sum of steady waves. By Dirichlet's test they converge against a monomial that tends to 0."""
+    phase = expansion.wobbles.phases.get(iterated_log(0))
+    if phase is None or phase not in c.free or expansion.wobbles.within(substitute(c, {phase: ZERO})):
+        return c
+    mean = []
+    for p, wave in Terms(phase, context).with_waves(c):
+        if p.powers or p.exponent is not ZERO:
+            return c
+        if wave is None:
+            mean.append(p.coefficient)
+            continue
+        speed = linear(wave.args[0], phase)[0]
+        if context.is_zero(build("sin", speed / 2) if expansion.x.type.kind == "int" else speed):
+            return c
+    return total(mean)

@@ -40,6 +40,12 @@ def _root(guess: guesses.Guess) -> Root:
     return Root(fresh("r"), num(centre - unit), num(centre + unit), guess.zero)
 
 
+def brackets(x: Expr, conditions: list[Expr]) -> list[tuple[Expr, Expr]]:
+    """Guesses at short intervals that each hold a solution."""
+    roots = (_root(guess._replace(exact=None)) for guess in guesses.solutions(x, conditions) or ())
+    return [(root.low, root.high) for root in roots]
+
+
 def _on_line(argument: Argument, goal: Goal) -> bool:
     """Shows a goal in one real variable, where it is defined."""
     theorem = argument.prove.quickly(goal)

@@ -50,7 +50,7 @@ class Elementary(Powers):
             return power(*args) if op == "pow" else _FOLDED[op](*args) if args else e
         if op == "e":
             return self.power_atom(EULER, ONE, Fraction(1))
-        if op in ("complex", "re", "im", "conj") or (op == "exp" and e.type.kind == "complex"):
+        if op in ("complex", "re", "im", "conj") or (op in ("exp", "pow") and e.type.kind == "complex"):
             return self._complex(e)
         if op == "if":
             test = e.args[0]

@@ -56,6 +56,10 @@ def parts_of(e: Expr, branches: bool = False) -> Pair:
     if op != "pow":
         return exponential(z) if op == "exp" else times(z, w) if op == "mul" else over(z, w)
     k = args[1].value
+    if k is None and args[1].type.kind == "int" and args[0].op == "exp":
+        return exponential(times(parts_of(args[0].body, branches), w))
+    if k is None and args[1].type.kind == "int" and z[0].op == "cos" and z[1] is build("sin", z[0].body):
+        return exponential((ZERO, product(args[1], z[0].body)))  # de Moivre's formula
     if k is None or k.denominator > 1 or abs(k) > 8:
         raise Stuck
     result = ONE, ZERO

@@ -121,7 +121,7 @@ def diverges(f: Expr, piece: Piece) -> Expr:
     context = piece.context.firm()
     for end in piece.ends:
         try:
-            if converges(f, end, context):
+            if converges(f, end, context, absolutely=False):
                 continue
         except Stuck:
             continue

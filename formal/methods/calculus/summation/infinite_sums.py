@@ -68,7 +68,7 @@ def _require_defined(body: Expr, k: Expr, low: Expr, context: Context) -> None:
 def sum_to_infinity(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     """The sum of a term that is defined from `low` on. Raises `NoValue` if it diverges."""
     real = (
-        [_by_partial_sums, _with_waves, _dirichlet, _diverges, _in_pairs, _of_logarithms, _simplified]
+        [_by_partial_sums, _with_waves, _dirichlet, _diverges, _by_pairs, _of_logarithms, _simplified]
         if body.type.is_real
         else []
     )
@@ -103,7 +103,7 @@ def _diverges(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
             raise Stuck
         return True
 
-    if context.attempt([lambda: not converges(body, end, context), not_to_zero]):
+    if context.attempt([lambda: not converges(body, end, context, absolutely=False), not_to_zero]):
         context.step("The series diverges, by the size of its terms")
         raise NoValue
     raise Stuck
@@ -161,7 +161,12 @@ def _as_complex_part(term: Term, wave: Expr, k: Expr, low: Expr, context: Contex
     return times(parts_of(value), exponential((ZERO, phase)))[wave.op == "sin"]
 
 
-def _in_pairs(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+def _by_pairs(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
+    return sum_to_infinity(*in_pairs(body, k, low, context), ZERO, context)
+
+
+def in_pairs(body: Expr, k: Expr, low: Expr, context: Context) -> tuple[Expr, Expr]:
+    """The term, and its index from 0, of a series that has the same sum or none, and does not alternate."""
     if not any(alternates(e, k) for e in subterms(body)) or one_sided(body, Approach(k, INF, -1), context) is not ZERO:
         raise Stuck
     j = fresh("j", INT)
@@ -169,7 +174,7 @@ def _in_pairs(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
     if any(alternates(e, j) for e in subterms(pair)):
         raise Stuck
     context.step("The terms tend to 0, so they may be taken in pairs", pair)
-    return sum_to_infinity(pair, j, ZERO, context)
+    return pair, j
 
 
 def _of_logarithms(body: Expr, k: Expr, low: Expr, context: Context) -> Expr:
