@@ -17,7 +17,7 @@ from formal.language.tree import ONE
 from formal.methods import USUAL
 from formal.methods.integers import ranges
 from formal.methods.integers.defining import by_definition
-from formal.methods.integers.divisibility import by_induction, by_lowest_terms, by_quotient
+from formal.methods.integers.divisibility import by_common_divisors, by_induction, by_lowest_terms, by_quotient
 from formal.methods.integers.enumeration import by_enumeration
 from formal.methods.integers.ideals import by_ideal, by_sines
 from formal.methods.integers.instances import by_instances
@@ -64,6 +64,7 @@ CASES = {
         "x: real | floor(x) + floor(x + 1/3) + floor(x + 2/3) = 11 | floor([[3~6]] * x) = [[11~22]]",
         "n: nat; x: real | 2 * x = n + 1 | mod(n, 7) = 3 | n < [[10~11]] | x = 2",
         "a, b: nat | a^2 - 9 * a = b^2 - 9 * b | a != [[b~b + 1]] | a < 10",
+        "a, b: int | a^3 = [[2~8]] * b^3 | b = 0",
         "n: nat | n < 50 | (forall k: nat. k^2 != n) | n != [[49~48]]",
     ],
     by_quotient: [
@@ -75,6 +76,14 @@ CASES = {
     by_induction: [
         "n: nat | divides(5^(n + [[1~2]]), 4^(5^n) + 1)",
         "n: nat | [[n >= 1~true]] | divides(2^(n + 2), 7^(2^n) - 1)",
+    ],
+    by_common_divisors: [
+        "a, b: int | gcd(a, b) = gcd([[a~2 * a]] + 3 * b, b)",
+        "a, b: int | b != 0 | gcd(a, b) = gcd([[b~a]], mod(a, b))",
+        "n: [[nat~int]] | gcd(n, n^2) = n",
+        "a, b: int | divides(gcd(a, b), 3 * a - [[b~1]])",
+        "a, b, d: int | divides(d, a) | divides(d, [[b~2 * b]]) | divides(d, gcd(a, b))",
+        "a, b, c: int | gcd(a, [[b~c]]) = 1 | divides(a, b * c) | divides(a, c)",
     ],
     by_lowest_terms: [
         "a, b: [[nat~int]] | gcd(a, b) = 1 | a / b = 1/2 + 1/5 | a + b = 17",

@@ -1,4 +1,4 @@
-"""Divisibility by a term, shown by exhibiting the quotient; and fractions in lowest terms."""
+"""Divisibility by a term, shown by exhibiting the quotient; common divisors; and fractions in lowest terms."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,6 +8,7 @@ from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
 from formal.language.build import all_of, any_of, build, eq, le, lt, multiply_all, rebuild
 from formal.language.definedness import definedness, evident_sign
+from formal.language.lowering import lower
 from formal.language.substitution import substitute
 from formal.language.tree import INT, NAT, Expr, fresh, num
 from formal.methods.argument import Argument
@@ -68,7 +69,10 @@ def by_quotient(goal: Goal, prove: Prove) -> Proof | None:
         return None
     given = {fact: (*pair, fresh("q", INT)) for fact in goal.facts if (pair := _congruence(fact))}
     with suppress(TooLarge):
-        terms = [_split(e) for e in (*wanted, *(a - d * q for a, d, q in list(given.values())[:4]))]
+        zeros = [a - d * q for a, d, q in list(given.values())[:4]]
+        remainders = [atom for atom in atoms_of(*wanted, *zeros) if atom.op == "mod"]
+        zeros += [r - r.args[0] + r.args[1] * fresh("q", INT) for r in remainders[:2]]
+        terms = [_split(e) for e in (*wanted, *zeros)]
         ring = Ring(atoms_of(*terms))
         fractions = list(map(ring.fraction, terms))
         if not all(below.is_one() and _is_whole(p) for p, below in fractions):
@@ -114,6 +118,48 @@ def _is_reduced(statement: Expr, argument: Argument) -> bool:
         return True
     d, r = statement.args[0].args[1], statement.body
     return (r.op == "mod" and r.args[1] is d) or argument.shows(all_of(le(0, r), lt(r, d)))
+
+
+def _divides(d: Expr, a: Expr) -> Expr:
+    return lower(build("divides", d, a))
+
+
+def _common(d: Expr, gcd: Expr) -> list[Expr]:
+    return [_divides(d, arg) for arg in gcd.args]
+
+
+def _by_gcd(goal: Goal) -> Iterator[tuple[str, list[Expr], list[Expr]]]:
+    """Rules, each with what it leaves to show, and what may then be supposed."""
+    statement = goal.statement
+    found = division(statement)
+    known = [e for g in atoms_of(*(found or statement.args)) if g.op == "gcd" for e in _common(g, g)]
+    if found:
+        c, d = found
+        if c.op == "gcd":
+            yield "a common divisor divides the greatest", _common(d, c), known
+        if known and not set(known) <= set(goal.facts):
+            yield "a greatest common divisor divides both", [statement], known
+        for fact in goal.facts:
+            if fact.op == "eq" and fact.args[0].op == "gcd" and fact.args[1].value == 1:
+                multiples = [_divides(d, arg * c) for arg in fact.args[0].args]
+                yield "by Bézout's identity, it is enough to divide two coprime multiples", multiples, known
+    elif statement.op == "eq" and all(side.type.kind == "int" for side in statement.args):
+        for g, other in (statement.args, statement.args[::-1]):
+            if g.op == "gcd":
+                back = _common(g, other) if other.op == "gcd" else [_divides(g, other)]
+                mutual = [le(0, other), *_common(other, g), *back]
+                yield "two numbers that are not negative and divide each other are equal", mutual, known
+
+
+def by_common_divisors(goal: Goal, prove: Prove) -> Proof | None:
+    for rule, wanted, known in _by_gcd(goal):
+        argument = Argument(goal, prove)
+        argument.step(rule, goal.statement)
+        # Bézout's identity would apply to its own subgoals without end.
+        plain = Goal(goal.statement, tuple(fact for fact in goal.facts if "gcd" not in fact.ops)).assuming(*known)
+        if all(argument.holds(e) or argument.uses(prove(plain.showing(e))) for e in wanted):
+            return argument.proof("divisibility")
+    return None
 
 
 def by_lowest_terms(goal: Goal, prove: Prove) -> Proof | None:

@@ -10,6 +10,7 @@ from flint import fmpq, fmpq_mat, fmpq_poly
 from formal.kernel.certificates.cofactors import Polynomial, Ring, TooLarge, atoms_of
 from formal.kernel.certificates.intervals import Range
 from formal.kernel.certificates.primitives import number
+from formal.kernel.certificates.radicals import is_homogeneous
 from formal.kernel.evidence import Proof, Prove, Step
 from formal.kernel.goal import Goal
 from formal.language.build import between, build, eq, le, multiply_all
@@ -140,6 +141,8 @@ def _by_factors(p: Polynomial, place: int) -> set[int] | None:
     present = [k for k, degree in enumerate(p.degrees()) if degree > 0]
     if len(present) != 2 or place not in present:
         return None
+    if is_homogeneous(p) and all(factor.total_degree() > 1 for factor, _ in p.factor()[1]):
+        return {0}  # the ratio of the two atoms would be a rational root
     constant = p(*_centre(p, present))
     p, constant = p * constant.q, constant.p
     factors = (p - constant).factor()[1]

@@ -15,6 +15,7 @@ from formal.language.substitution import replace, substitute
 from formal.language.tree import ONE, ZERO, Expr, conjuncts, num, subterms
 from formal.methods.argument import Argument
 from formal.methods.search import plausible
+from formal.methods.search.definitions import isolate
 from formal.runtime import clock
 from formal.symbolic import unrolling
 from formal.symbolic.smt.models import models
@@ -112,6 +113,14 @@ def without_negation(goal: Goal, prove: Prove) -> Proof | None:
     return argument.proof(LOGIC) if argument.uses(prove.where_defined(goal.showing(rest))) else None
 
 
+def _solutions(x: Expr, body: Expr, bound: tuple[Expr, ...]) -> Iterator[Expr]:
+    """Guesses at `x` from the equations in which it occurs once."""
+    for e in conjuncts(body) if x.type.is_number else ():
+        for side, other in (e.args, e.args[::-1]) if e.op == "eq" and x not in e.args else ():
+            if (value := isolate(x, side, other)) and value.free.isdisjoint(bound):
+                yield lower(value)
+
+
 def _witnesses(goal: Goal, bound: tuple[Expr, ...], body: Expr) -> Iterator[tuple[Expr, ...]]:
     if body.free <= set(bound):
         for model in islice(models(conjuncts(all_of(definedness(body), body)), bound), 3):
@@ -120,7 +129,14 @@ def _witnesses(goal: Goal, bound: tuple[Expr, ...], body: Expr) -> Iterator[tupl
 
     def candidates(x: Expr) -> list[Expr]:
         sides = [e.args[e.args[0] is x] for e in subterms(body) if e.op in ("eq", "le") and x in e.args]
-        known = [*(e for e in sides if e in terms), *(e for e in terms if e.op == "var"), ZERO, ONE, *terms]
+        known = [
+            *(e for e in sides if e in terms),
+            *_solutions(x, body, bound),
+            *(e for e in terms if e.op == "var"),
+            ZERO,
+            ONE,
+            *terms,
+        ]
         if x.type.is_real and {"forall", "apply"} <= body.ops:
             known = [e for e in sides if e in terms]  # a threshold for an unknown function is Z3's to find
         fitting = (e for e in known if e.type.base == x.type.base or (e.type.kind, x.type.kind) == ("int", "real"))
