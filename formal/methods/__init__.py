@@ -94,6 +94,8 @@ METHODS = (
     Entry(
         "algebra.permutations:by_reordering", USUAL, 1, lambda goal: shape.is_equation(goal) and shape.is_turned(goal)
     ),
+    Entry("algebra.definite:by_null_vector", USUAL, 0.5, shape.is_singularity),
+    Entry("logic.induction:induction", USUAL, 1, shape.has_iterated_fact),
     Entry("algebra.identities:by_squares", USUAL, 1.5, shape.equates_lengths),
     Entry("algebra.identities:thoroughly", USUAL, 1.5, shape.is_equation),
     Entry("algebra.means:by_scatter", USUAL, 1.5, lambda goal: shape.may_scatter(goal) and shape.is_equation(goal)),

@@ -209,6 +209,17 @@ def positive_sum(goal: Goal) -> Expr | None:
     return pair[1] if pair and pair[0].value == 0 and pair[1].op == "sum" and pair[1].body.op == "if" else None
 
 
+def is_singularity(goal: Goal) -> bool:
+    sides = goal.statement.args if goal.statement.op == "eq" else ()
+    return any(it.op == "det" for it in sides) and any(it.value == 0 for it in sides)
+
+
+def has_iterated_fact(goal: Goal) -> bool:
+    """Whether a symbolic power of a matrix meets an equation, which one factor at a time may use."""
+    powers = (it for it in subterms(goal.statement) if it.op == "matpow" and it.args[1].free)
+    return is_equation(goal) and any(powers) and any(fact.op == "eq" for fact in goal.facts)
+
+
 def equates_lengths(goal: Goal) -> bool:
     return goal.statement.op == "eq" and any(side.op in ("norm", "sqrt") for side in goal.statement.args)
 

@@ -8,7 +8,7 @@ from formal.language.definedness import has, scope
 from formal.language.sizes import size
 from formal.language.substitution import instantiate, rename
 from formal.language.tree import ONE, Expr, subterms
-from formal.methods.algebra.definite import Closure
+from formal.methods.algebra.definite import Closure, hadamard_factors
 from formal.methods.algebra.setting import ask
 from formal.methods.argument import Argument
 from formal.symbolic.algebra.entries import Entries
@@ -220,6 +220,8 @@ class Bounds:
             yield "rank_bounds", build("and", le(0, rank), le(rank, a.rows), le(rank, a.columns))
             if self.closure.invertible(a):
                 yield "rank_bounds", eq(rank, a.rows)
+            elif a.type.is_square and ask(self.argument, eq(a * a, a)):
+                yield "the rank of a projection is its trace", eq(rank, build("tr", a))
             if a.op in ("transpose", "neg"):
                 yield "rank_bounds", eq(rank, ranks[0])
             elif a.op in ("matmul", "scale"):
@@ -232,11 +234,8 @@ class Bounds:
                 yield "rank_bounds", le(rank, size(sum(ranks[1:], ranks[0])))
             elif a.op == "kron":
                 yield "rank_bounds", eq(rank, ranks[0] * ranks[1])
-            elif a.op == "array" and a.body.op == "mul" and all(_is_general_entry(it, a) for it in a.body.args):
-                parts = [it.args[0] for it in a.body.args]
+            elif parts := hadamard_factors(a):
                 yield "rank_bounds", le(rank, build("rank", parts[0]) * build("rank", parts[1]))
-            else:
-                parts = []
             waiting += [it for it in parts if it not in waiting]
 
     def of_operator_norms(self) -> Iterator[Bound]:
@@ -258,11 +257,6 @@ class Bounds:
                     "the Cauchy–Schwarz inequality",
                     le(e, build("norm", e.body.args[0]) * build("norm", e.body.args[1])),
                 )
-
-
-def _is_general_entry(e: Expr, array: Expr) -> bool:
-    whole = e.op == "entry" and e.args[0].type.sizes == array.type.sizes
-    return whole and e.args[1:] == array.bound and e.args[0].free.isdisjoint(array.bound)
 
 
 def _is_even_power(e: Expr) -> bool:

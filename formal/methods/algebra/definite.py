@@ -4,14 +4,15 @@ from contextlib import suppress
 
 from formal.kernel.evidence import Proof, Prove
 from formal.kernel.goal import Goal
-from formal.language.build import add_all, array_type, between, build, entry, eq, le, lt, ne
+from formal.language.build import add_all, array_type, between, build, entry, eq, le, lt, ne, zero_like
 from formal.language.definedness import every_entry, has, scope
 from formal.language.substitution import canonical, instantiate, rename, substitute
 from formal.language.tree import INT, Expr, fresh
 from formal.methods.algebra.setting import algebra_for, ask, bounded, depth, substituted
 from formal.methods.argument import Argument
-from formal.symbolic.algebra.forms import Stuck
+from formal.symbolic.algebra.forms import ONE_FORM, ZERO_FORM, Stuck
 from formal.symbolic.algebra.letters import Matrix
+from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
 
 
@@ -21,6 +22,17 @@ def _factors(e: Expr) -> list[Expr]:
     if e.op == "transpose" and e.body.op in ("matmul", "transpose"):
         return [it.body if it.op == "transpose" else it.T for it in reversed(_factors(e.body))]
     return [e]
+
+
+def hadamard_factors(a: Expr) -> list[Expr]:
+    """The two arrays, if `a` is their product entry by entry."""
+
+    def is_general_entry(e: Expr) -> bool:
+        whole = e.op == "entry" and e.args[0].type.sizes == a.type.sizes
+        return whole and e.args[1:] == a.bound and e.args[0].free.isdisjoint(a.bound)
+
+    is_product = a.op == "array" and a.body.op == "mul" and all(map(is_general_entry, a.body.args))
+    return [it.args[0] for it in a.body.args] if is_product else []
 
 
 class Closure:
@@ -86,6 +98,8 @@ class Closure:
             e = rename(e)
             nonempty = le(*args[:2]) if op == "sum" else ne(args[0], build("minus", args[0], args[0]))
             return self._throughout(scope(e), e.body, strict) and (not strict or self.holds(nonempty))
+        if factors := hadamard_factors(e):  # Schur's product theorem
+            return all(it.type.is_square and self.definite(it, strict) for it in factors)
         return op == "matmul" and self._congruent(_factors(e), strict)
 
     def _dominates(self, a: Expr, b: Expr, strict: bool) -> bool:
@@ -150,6 +164,8 @@ def by_closure(goal: Goal, prove: Prove) -> Proof | None:
         argument.step("it is built from invertible and positive definite matrices", statement)
     elif statement.op == "not" and _has_definite_part(argument, determinant.body):
         argument.step("its symmetric part is definite, so it sends no other vector than 0 to 0", statement)
+    elif statement.op == "not" and _has_short_inverse(argument, determinant.body):
+        argument.step("its square is a combination of itself and a multiple of the identity, other than 0", statement)
     elif statement.op != "not" and closure.definite(determinant.body, statement.op == "lt"):
         argument.step("it is the determinant of a definite matrix", statement)
     else:
@@ -159,6 +175,35 @@ def by_closure(goal: Goal, prove: Prove) -> Proof | None:
 
 def _has_definite_part(argument: Argument, a: Expr) -> bool:
     return a.op in ("add", "sub") and not depth() and _once_expanded(argument, a + a.T, True)
+
+
+def _has_short_inverse(argument: Argument, a: Expr) -> bool:
+    """If a^2 = p a + q with q other than 0, then (a - p) / q inverts a."""
+    if depth() or not any(fact.op == "eq" and fact.body.type.is_array for fact in argument.goal.facts):
+        return False
+    words = algebra_for(Words, argument, a)
+    m = words.lowest(words.matrix(a))
+    rest = Matrix(m.sizes, {word: c for word, c in m if word})
+    if len(rest.terms) != 1:
+        return False
+    ((word, c),), unit = rest, Matrix(m.sizes, dict.fromkeys(rest.terms, ONE_FORM))
+    square = words.lowest(words.times(unit, unit)).terms
+    if not set(square) <= {(), word}:
+        return False
+    p, q, d = square.get(word, ZERO_FORM), words.number(Matrix(m.sizes, square)), words.number(m)
+    return argument.holds(ne(spell(d * d + c * d * p - c * c * q), 0))
+
+
+@bounded
+def by_null_vector(goal: Goal, prove: Prove) -> Proof | None:
+    """A matrix that sends another vector than 0 to 0 is singular."""
+    argument = Argument(goal, prove)
+    a = next(side.body for side in goal.statement.args if side.op == "det")
+    for v in (x for x in goal.variables if x.type.is_vector and x.rows is a.rows):
+        if argument.holds(eq(a * v, zero_like(v.type))) and argument.holds(ne(v, zero_like(v.type))):
+            argument.step(f"{v} is not 0, and yet", eq(a * v, zero_like(v.type)))
+            return argument.proof("null vector")
+    return None
 
 
 def _once_expanded(argument: Argument, e: Expr, strict: bool) -> bool:

@@ -23,6 +23,7 @@ from formal.symbolic.algebra.forms import INDICATORS, Form, Stuck, term
 from formal.symbolic.algebra.letters import Matrix
 from formal.symbolic.algebra.merging import merged
 from formal.symbolic.algebra.spelling import spell
+from formal.symbolic.algebra.sums import Ranges
 from formal.symbolic.algebra.words import Words
 
 
@@ -51,7 +52,8 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
             continue
         termwise, weights = build(op, 0, spell(body)), dict.fromkeys(_weights(body)) if op == "le" else {}
         shown = argument.uses(prove.quickly(argument.goal.showing(termwise).assuming(region)))
-        shown = shown or any(_by_tangent(argument, entries, body, weight, i, high) for weight in weights)
+        shown = shown or any(_by_tangent(argument, entries, body, weight, ((i, high),)) for weight in weights)
+        shown = shown or (op == "le" and "log" in whole.ops and _by_inner_tangent(argument, entries, body, i, high))
         # What still compares whole sums was seldom meant to hold term by term.
         if not shown and not any(atom.kind == "sum" and i in atom.expr.free for atom in body.atoms):
             shown = _in_turn(argument, termwise, region)
@@ -61,9 +63,20 @@ def term_by_term(goal: Goal, prove: Prove) -> Proof | None:
     return None
 
 
-def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, i: Expr, high: Expr) -> bool:
+def _by_inner_tangent(argument: Argument, entries: Entries, body: Form, i: Expr, high: Expr) -> bool:
+    """For a double sum, such as a mutual information."""
+    with entries.within(between(1, i, high)):
+        inner_sums = list(islice(merged(entries, body), 2))
+    return any(
+        _by_tangent(argument, entries, it.body, weight, ((i, high), (it.i, it.high)))
+        for it in inner_sums
+        for weight in dict.fromkeys(_weights(it.body))
+    )
+
+
+def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, ranges: Ranges) -> bool:
     """t >= w (1 - exp(-t / w)) for w > 0 is log u <= u - 1 restated. It gives Gibbs's inequality, and its kin."""
-    region = between(1, i, high)
+    region = all_of(*(between(1, i, high) for i, high in ranges))
     flags = [atom for atom in weight.atoms if atom.kind in INDICATORS]
     where = (region, *(flag.data for flag in flags))
     inside, w = body, weight
@@ -78,7 +91,9 @@ def _by_tangent(argument: Argument, entries: Entries, body: Form, weight: Form, 
         without_weight = negate(all_of(*where[1:]))
         if not (flags and argument.holds(le(spell(lower), spell(body)), region, without_weight)):
             lower = all_flags * lower + (body - all_flags * inside)
-        whole = build("sum", 1, high, spell(lower), bound=(i,))
+        whole = spell(lower)
+        for i, high in reversed(ranges):
+            whole = build("sum", 1, high, whole, bound=(i,))
         if any(
             atom.kind == "log" or (atom.kind == "exp" and "log" in atom.expr.ops) for atom in lower.atoms
         ) or not argument.holds(definedness(spell(body)), region):

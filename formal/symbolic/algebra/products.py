@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import Any
 
-from formal.language.build import build, entry, ne
+from formal.language.build import build, entry, eq, ne
 from formal.language.definedness import has
 from formal.language.substitution import canonical
 from formal.language.tree import ONE, Expr
@@ -30,6 +30,7 @@ class Products(Folds):
         super().__init__(facts, oracle)
         self.letters: dict[Expr, Letter] = {}
         self.identities = Relations()
+        self._vanishing: set[Form] = set()  # the numbers that the relations make 0
         self._reductions: dict[tuple[Word, tuple[Expr, ...], bool], Terms] = {}
         self._brackets: dict[tuple[Word, tuple[Expr, ...], bool], Form] = {}
         self._matrices: dict[tuple[Expr, tuple[Expr, ...], bool], Matrix] = {}
@@ -175,6 +176,10 @@ class Products(Folds):
         except Stuck:
             return False
         lead = max(terms, key=weight, default=())
+        if set(terms) == {()} and not about and not self.where and terms[()] not in self._vanishing:
+            self._vanishing.add(terms[()])
+            self.learn(eq(spell(terms[()]), 0))
+            return True
         if not lead or (about and about not in lead and about.T not in lead):
             return False
         if not self.nonzero(terms[lead]):

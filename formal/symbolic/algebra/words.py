@@ -237,10 +237,36 @@ class Words(Inverses):
             return self.scalar(self.exp(self.number(a)), e.rows)
         shift = self.exp(self.number(a))
         a = Matrix(a.sizes, {word: c for word, c in a if word})
+        if whole := self._conjugated_exponential(a) or self._split_exponential(a):
+            return whole.scaled(shift)
         lead = a.terms[min(a.terms, key=weight)]
         ratios = {word: Form.of(Fraction(c.lead) / lead.lead) for word, c in a}
         proportional = all(c == lead * ratios[word] for word, c in a)
         return self._exponential(*((Matrix(a.sizes, ratios), lead) if proportional else (a, ONE_FORM))).scaled(shift)
+
+    def _conjugated_exponential(self, a: Matrix) -> Matrix | None:
+        """expm(Y A inv(Y)) is Y expm(A) inv(Y)."""
+        first, last = next((word[0], word[-1]) for word in a.terms)
+        if any(len(word) < 3 or (word[0], word[-1]) != (first, last) for word in a.terms):
+            return None
+        if not first.expr.type.is_square or self.reduced((last, first)) != {(): ONE_FORM}:
+            return None
+        inner = Matrix(a.sizes, {word[1:-1]: c for word, c in a})
+        return self.times(self.times(self.alone(first), self.matrix(build("expm", inner.spelt()))), self.alone(last))
+
+    def _split_exponential(self, a: Matrix) -> Matrix | None:
+        """expm(A + B) is expm(A) expm(B) if A and B commute, and then all four do."""
+        if len(a.terms) != 2 or self.guarded or self.where or not self.identities.rules:
+            return None
+        u, v = (Matrix(a.sizes, {word: ONE_FORM}) for word in sorted(a.terms, key=weight))
+        if self.lowest(self.times(u, v) - self.times(v, u)).terms:
+            return None
+        left, right = (self.matrix(build("expm", it.scaled(a.terms[next(iter(it.terms))]).spelt())) for it in (u, v))
+        for one, others in ((left, (right, v)), (right, (u,))):
+            for letter in (word[0] for word in one.terms if len(word) == len(one.terms) == 1):
+                for other in others:
+                    self._commuting(letter, other)
+        return self.times(left, right)
 
     def _exponential(self, a: Matrix, time: Form) -> Matrix:
         if not self.cancel(time):
