@@ -64,6 +64,8 @@ CASES = {
         "x: real | floor(x) + floor(x + 1/3) + floor(x + 2/3) = 11 | floor([[3~6]] * x) = [[11~22]]",
         "n: nat; x: real | 2 * x = n + 1 | mod(n, 7) = 3 | n < [[10~11]] | x = 2",
         "a, b: nat | a^2 - 9 * a = b^2 - 9 * b | a != [[b~b + 1]] | a < 10",
+        "x: real | floor(x) + floor(x + 1 / [[2~3]]) = floor(2 * x)",
+        "m: int | floor(m^2 / 4) = floor(m / 2) * [[ceil~floor]](m / 2)",
         "a, b: int | a^3 = [[2~8]] * b^3 | b = 0",
         "n: nat | n < 50 | (forall k: nat. k^2 != n) | n != [[49~48]]",
     ],

@@ -8,7 +8,7 @@ from formal.kernel.goal import Goal
 from formal.language.build import all_of, any_of, between, eq, le
 from formal.language.definedness import definedness, type_facts
 from formal.language.substitution import rename, substitute
-from formal.language.tree import Expr, conjuncts, fresh
+from formal.language.tree import ZERO, Expr, conjuncts, fresh
 from formal.methods.calculus.beyond import is_continuous
 from formal.methods.calculus.context import Context
 from formal.methods.integers.roots import brackets
@@ -31,7 +31,7 @@ def by_intermediate_value(goal: Goal, prove: Prove) -> Proof | None:
     for low, high in islice(_intervals(goal, t, parts), _MOST_INTERVALS):
         context, inside = Context(goal, prove), between(low, t, high)
         first, last = (substitute(gap, {t: end}) for end in (low, high))
-        changes = any_of(between(first, 0, last), between(last, 0, first))
+        changes = any_of(between(first, ZERO, last), between(last, ZERO, first))
         context.step("this is continuous, and changes its sign", gap)
         if (
             context.holds(le(low, high))

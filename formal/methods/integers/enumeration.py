@@ -28,6 +28,7 @@ from formal.methods.integers.constraints import (
     opened,
     survivors,
 )
+from formal.methods.integers.floors import by_remainders
 from formal.methods.integers.ranges import by_type, verdict
 from formal.symbolic.algebra.forms import Stuck
 from formal.symbolic.algebra.scalars import Scalars
@@ -337,6 +338,9 @@ def by_enumeration(goal: Goal, prove: Prove) -> Proof | None:
         argument.conditions.update(dict.fromkeys([theorem] if theorem else ()))
         return theorem is not None
 
+    if (cases := by_remainders(constraints)) and all(map(is_impossible, cases[1])):
+        argument.step(f"for each remainder on division by {cases[0]}, the floors are polynomials", goal.statement)
+        return argument.proof("enumeration")
     integral = [e for e in constraints if is_integral(e) and e is not TRUE]
     for chosen in (integral, constraints)[: 1 + (integral != constraints)]:
         enumeration = Enumeration(is_impossible)

@@ -16,6 +16,7 @@ from formal.language.definedness import member
 from formal.language.substitution import instantiate, rename
 from formal.language.tree import TRUE, Expr, num, subterms, variables
 from formal.methods.integers.constraints import constraints_of, is_integral, survivors
+from formal.methods.integers.floors import over_denominator
 from formal.methods.integers.polynomials import cleared, common_bound, spelt, univariate
 from formal.methods.integers.ranges import Box, by_type, span, verdict
 from formal.values.folding import folded
@@ -43,7 +44,12 @@ def _exactly(e: Expr, x: Expr, box: Box) -> int | None:
         return 1
     if e.op == "mod" and (m := _modulus(e.args[1], box)):
         return _modulo(e.args[0], m, x, box)
-    if e.op == "eq" and e.args[0].op == "floor" and e.args[0].body is e.args[1] and (whole := _over(e.args[1])):
+    if (
+        e.op == "eq"
+        and e.args[0].op == "floor"
+        and e.args[0].body is e.args[1]
+        and (whole := over_denominator(e.args[1]))
+    ):
         return _modulo(*whole, x, box)
     if e.op == "gcd" and (m := _gcd_bound(e)):
         return _lcm(_modulo(arg, m, x, box) for arg in e.args)
@@ -52,16 +58,6 @@ def _exactly(e: Expr, x: Expr, box: Box) -> int | None:
     if e.op == "var" or "defined" in e.ops or (e.bound and e.op not in ("sum", "prod")):
         return None
     return _lcm(_exactly(arg, x, box) for arg in rename(e).args)
-
-
-def _over(e: Expr) -> tuple[Expr, int] | None:
-    """A polynomial with rational coefficients as one with whole coefficients, and a denominator."""
-    ring = Ring(atoms_of(e))
-    with suppress(TooLarge):
-        p, below = ring.fraction(e)
-        denominator = lcm(*(int(c.q) for c in p.coeffs()))
-        return (spelt(ring, p * denominator), denominator) if below.is_one() else None
-    return None
 
 
 def _modulus(e: Expr, box: Box) -> int | None:
@@ -84,7 +80,7 @@ def _modulo(e: Expr, m: int, x: Expr, box: Box) -> int | None:
         return _power(args[0], args[1], m, x, box)
     if op == "factorial" and (span(args[0], box)[0] or 0) >= m:
         return 1
-    if op == "floor" and (whole := _over(args[0])) and (period := _modulo(whole[0], m * whole[1], x, box)):
+    if op == "floor" and (whole := over_denominator(args[0])) and (period := _modulo(whole[0], m * whole[1], x, box)):
         return period
     if op == "sum" and args[0].op == "num" and x not in e.body.free and verdict(le(args[0] - 1, args[1]), box):
         inner = rename(e)
