@@ -149,6 +149,18 @@ METHODS = (
         "integers.divisibility:by_quotient", USUAL, 0.3, lambda goal: shape.shows("eq if")(goal) and "mod" in goal.ops
     ),
     Entry("integers.divisibility:by_induction", USUAL, 0.5, lambda goal: {"mod", "pow"} <= goal.statement.ops),
+    Entry(
+        "integers.divisibility:by_common_divisors",
+        USUAL,
+        0.5,
+        lambda goal: "gcd" in goal.ops and shape.shows("eq if")(goal),
+    ),
+    Entry(
+        "calculus.crossings:by_intermediate_value",
+        USUAL,
+        1,
+        lambda goal: goal.statement.op == "exists" and "eq" in goal.statement.ops,
+    ),
     Entry("integers.divisibility:by_lowest_terms", USUAL, 1.5, shape.has("gcd")),
     Entry("integers.enumeration:by_enumeration", USUAL, 1, shape.is_arithmetical),
     Entry(

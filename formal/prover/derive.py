@@ -27,6 +27,15 @@ def derive(e: Expr, goal: Goal, prove: Prove) -> tuple[Expr, Theorem] | None:
         return None
     if found:
         argument.include(found.proof)
+    # An expectation may have left a sum over its outcomes.
+    if (
+        "expect" in term.ops
+        and "sum" in value.ops
+        and (again := prove.closed_form(value, argument.goal))
+        and again.value
+    ):
+        argument.include(again.proof)
+        value = again.value
     for tidy in shortest_forms(argument, value)[:_TRIED]:
         same = argument.goal.showing(eq(value, lower(tidy)))
         if tidy is value or (theorem := clock.within(clock.remaining() / 2, lambda same=same: prove(same))):  # type: ignore[misc]

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from formal.kernel import theorem as kernel
 from formal.kernel.evidence import ClosedForm, Theorem
 from formal.kernel.goal import Goal, Lemma
+from formal.language import operations
 from formal.language.definedness import definedness
 from formal.language.substitution import canonical, substitute
 from formal.language.tree import INT, TRUE, Expr, conjuncts, var
@@ -94,6 +95,9 @@ class Prover:
         return found
 
     def where_defined(self, goal: Goal, is_condition: bool = False) -> Theorem | None:
+        if stray := goal.ops & operations.DERIVED:
+            # The methods would take it for a term that is defined everywhere.
+            raise ValueError(f"a goal holds `{min(stray)}`, which is not a core operation")
         if not is_condition:
             goal = replace(goal, facts=tuple(dict.fromkeys((*goal.facts, *conjuncts(definedness(goal.statement))))))
         facts, proved = frozenset(goal.facts), self._theorems.setdefault((canonical(goal.statement), goal.lemmas), [])

@@ -42,6 +42,7 @@ def test_is_proved(claim):
         ("grad(log(det(P)), P)", "inv(P)"),
         ("grad(logsumexp(z), z)", "softmax(z)"),
         ("jacobian(softmax(z), z)", "diag(softmax(z)) - softmax(z) * softmax(z).T"),
+        ("sum(i in 1..n, i^2)", "n * (2 * n + 1) * (n + 1) / 6"),
         ("average(n)", "1 - p^n"),
     ],
 )

@@ -6,7 +6,9 @@ import pytest
 
 from formal.kernel.evidence import Proof
 from formal.language.reader import read_text
+from formal.methods.argument import Argument
 from formal.prover import schedule
+from formal.symbolic.algebra.field import Field
 from tests.soundness import hunt
 from tests.soundness.random_claims import LAWS, random_claim
 
@@ -30,3 +32,13 @@ def test_a_method_that_proves_anything_is_caught(goal):
     text = f"claim a:\n  let x: real\n  show {goal}"
     with patch.object(schedule, "_load", lambda _: lambda *_: Proof("wishing")), pytest.raises(AssertionError):
         hunt.check_claim(text, *read_text(text), seconds=1)
+
+
+@pytest.mark.parametrize(
+    ("owner", "check", "topic"), [(Field, "ordered", "matrices"), (Argument, "holds", "expectations")]
+)
+def test_a_side_condition_that_is_taken_out_is_caught(monkeypatch, owner, check, topic):
+    monkeypatch.setattr(owner, check, lambda *_: True)
+    with pytest.raises(AssertionError):
+        for seed in range(100):
+            hunt.check(topic, seed, seconds=0.5)

@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from formal.language.build import add_all, all_of, apply, between, build, entry, eq, le, lt
+from formal.language.build import add_all, all_of, apply, between, build, entry, eq, ite, le, lt
 from formal.language.definedness import definedness
 from formal.language.substitution import replace, substitute, transform
 from formal.language.tree import INT, NONNEG, POSITIVE, Expr, fresh, num
@@ -37,8 +37,9 @@ def by_successes(argument: Argument, law: Expr, x: Expr, body: Expr) -> Expr:
             return e
         if e.op == "sum":
             return low * (count - ones) + high * ones
-        mixed = build("if", le(ones, 0), low, build(e.op[:3], low, high))
-        return build("if", le(count, ones), high, mixed)
+        if e.op == "max_over" and argument.holds(le(low, high)):
+            return ite(le(ones, 0), low, high)
+        return ite(le(count, ones), high, ite(le(ones, 0), low, build(e.op[:3], low, high)))
 
     value = transform(body, of_a_bit)
     if x in value.free:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
+from math import lcm
 
 from formal.language.build import build, entry, rebuild
 from formal.language.substitution import transform
@@ -51,7 +52,8 @@ def _factored(algebra: Algebra, form: Form) -> Expr:
         if atom.kind == "base" and atom.arg and k.denominator == 1 and k % 2 and c < 0 and len(atom.arg) > 1:
             atom, c = algebra.base(-atom.arg), -c
         if atom.kind == "base" and atom.arg and len(atom.arg) > 1:
-            atom = Atom(atom.serial, "other", _grouped(algebra, atom.arg))
+            whole = lcm(*(it.denominator for _, it in atom.arg)) if k.denominator == 1 else 1
+            atom, c = Atom(atom.serial, "other", _grouped(algebra, atom.arg * whole)), c / Fraction(whole) ** int(k)
         shown[atom] = k
     return spell_term(tuple(shown.items()), c)
 
