@@ -80,8 +80,8 @@ class Search:
 
     @property
     def is_close(self) -> bool:
-        """Whether the goal fails at a point that only waits for a proof."""
-        return any(doubt.status is Status.FALSE for doubt in self._doubts)
+        """Whether a point only waits for a proof: the goal fails there, or there is no other point."""
+        return any(doubt.status is Status.FALSE or not self._problem.variables for doubt in self._doubts)
 
     def quick(self) -> None:
         """A few milliseconds, with no solver and no proof."""
