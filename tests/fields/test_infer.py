@@ -12,6 +12,7 @@ from formal import InputError
 from formal.fields import inference
 from formal.fields.lexicon import read_lexicon, summer_day
 from formal.fields.streaming import ChunkReader, chunks, stream
+from formal.runtime.extras import install_line
 
 TRIPLE = "helios thalassa zesti"
 VECTORS = "helios 0.95 0.70 0.90\nthalassa 0.85 0.95 0.45\nzesti 0.90 0.45 0.98\n"
@@ -131,7 +132,7 @@ def test_bad_requests(run, arguments, message):
 
 def test_without_the_extra_the_lexicon_is_the_default(run, monkeypatch):
     monkeypatch.setattr(inference, "find_spec", lambda name: None)
-    assert '".[text]"' in run("infer", "a quiet morning", status=2).stderr
+    assert install_line("text") in run("infer", "a quiet morning", status=2).stderr
 
 
 def test_one_bad_line_loses_no_other(run, tmp_path):
