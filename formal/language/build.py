@@ -1,7 +1,7 @@
 """Making nodes: the type of each operation, and shorthands for the common ones."""
 
 from collections.abc import Callable, Hashable, Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 
 from formal.language import operations
 from formal.language.sizes import at_least, size
@@ -38,6 +38,11 @@ _INTEGER_PLACES = {
 
 def build(op: str, *operands: Operand, data: Hashable = None, bound: tuple[Expr, ...] = ()) -> Expr:
     """The node `op(operands)`, with its type inferred. Shapes that do not fit raise `InputError`."""
+    return _typed(op, operands, data, bound)
+
+
+@lru_cache(maxsize=16384)  # the normal forms spell the same terms over and over
+def _typed(op: str, operands: tuple[Operand, ...], data: Hashable, bound: tuple[Expr, ...]) -> Expr:
     args = tuple(arg if isinstance(arg, Expr) else num(arg) for arg in operands)
     if op in _INTEGER_PLACES:
         args = tuple(build("integer", arg) if k in _INTEGER_PLACES[op] else arg for k, arg in enumerate(args))

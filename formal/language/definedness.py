@@ -127,6 +127,8 @@ def evident_sign(e: Expr) -> int | None:
         return evident_sign(e.args[0]) or (0 if even else evident_sign(e.args[0]))
     if e.op == "sqrt":
         return evident_sign(e.args[0]) or 0
+    if e.op == "entry":
+        return _sign_of_entries(e.args[0])
     if e.op in ("sum", "prod", "integer", "sg"):
         sign = evident_sign(e.body)
         return 0 if sign == 1 and e.op == "sum" and not at_least(e.args[1] - e.args[0], 0) else sign
@@ -135,6 +137,17 @@ def evident_sign(e: Expr) -> int | None:
         if left is not None and right is not None:
             return max(left, right) if e.op == "add" else left if e.op == "div" else min(left, right)
     return None
+
+
+def _sign_of_entries(a: Expr) -> int | None:
+    if a.op in ("ones", "eye", "zeros"):
+        return int(a.op == "ones")
+    if a.op in ("array", "transpose"):
+        return evident_sign(a.body) if a.op == "array" else _sign_of_entries(a.body)
+    if a.op not in ("add", "scale", "matmul"):
+        return None
+    left, right = (_sign_of_entries(it) if it.type.is_array else evident_sign(it) for it in a.args)
+    return None if left is None or right is None else max(left, right) if a.op == "add" else min(left, right)
 
 
 def _evidently_definite(a: Expr) -> bool:

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Hashable, Iterator
 from fractions import Fraction
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from itertools import count
 from types import ModuleType
@@ -204,6 +204,7 @@ class Expr:
 Operand = Expr | int | Fraction
 
 
+@lru_cache(maxsize=1024)
 def num(value: int | Fraction) -> Expr:
     value = Fraction(value)
     return Expr("num", (), value, (), INT if value.denominator == 1 else REAL)

@@ -105,6 +105,7 @@ METHODS = (
         0.6,
         lambda goal: "rec" in goal.statement.ops and shape.is_numeric(goal),
     ),
+    Entry("algebra.recurrences:by_generalising", USUAL, 1.5, lambda goal: {"rec", "matmul"} <= goal.statement.ops),
     Entry("algebra.recurrences:by_solving_the_inner", USUAL, 2, lambda goal: "rec" in goal.statement.ops),
     Entry(
         "logic.invariants:by_invariant",

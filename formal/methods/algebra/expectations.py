@@ -29,7 +29,7 @@ from formal.language.tree import INF, MINUS_INF, ONE, ZERO, Expr, fresh, subterm
 from formal.methods.algebra.calculus import by_index
 from formal.methods.algebra.gaussians import polynomial_mean, through_pairing
 from formal.methods.algebra.setting import ENTRYWISE, algebra_for, bounded
-from formal.methods.algebra.statistics import by_projections, by_successes
+from formal.methods.algebra.statistics import by_projections, by_successes, with_products
 from formal.methods.argument import Argument
 from formal.methods.closed_forms import support
 from formal.symbolic.algebra.entries import Entries, from_general_entry, general_index
@@ -289,7 +289,7 @@ def expectation(whole: Expr, goal: Goal, prove: Prove) -> ClosedForm | None:
         value = mean.finite(body)
     elif law.op == "iid":
         try:
-            value = mean.by_entries(body)
+            value = mean.by_entries(with_products(argument, body, x))
         except Stuck:
             value = by_successes(argument, law, x, body)
     else:

@@ -19,13 +19,14 @@ from formal.language.tree import ONE, Expr, fresh, num, subterms, variables
 from formal.methods.algebra.calculus import linear_map
 from formal.methods.algebra.setting import algebra_for, bounded
 from formal.methods.argument import Argument
+from formal.methods.search import plausible
 from formal.symbolic.algebra.entries import Entries, general_index
 from formal.symbolic.algebra.folds import with_tidy_indices
 from formal.symbolic.algebra.forms import ONE_FORM, Form, Stuck, collect
 from formal.symbolic.algebra.letters import Matrix
 from formal.symbolic.algebra.spelling import spell, spell_term
 from formal.symbolic.algebra.words import Words
-from formal.symbolic.unrolling import is_call, open_subterms
+from formal.symbolic.unrolling import is_call, open_subterms, outside_definitions
 
 # (first, last, y): what the steps from first to last make of y, if nothing is added on the way.
 Carry = Callable[[Expr, Expr, Expr], Expr]
@@ -98,6 +99,7 @@ def _carries(argument: Argument, step: Expr, y: Expr, t: Expr) -> Iterator[Carry
 
 def _solution(argument: Argument, rec: Expr) -> Expr | None:
     """A function that equals `rec` wherever that is defined."""
+    rec = with_tidy_indices(rec)  # or its own calls, once tidied, would be of another function
     parameters = [fresh(it.name, it.type) for it in rec.args[rec.data].bound]
     if (
         len(parameters) != 1
@@ -173,10 +175,11 @@ def by_solving(goal: Goal, prove: Prove) -> Proof | None:
 
 @bounded
 def by_solving_the_inner(goal: Goal, prove: Prove) -> Proof | None:
-    """A recurrence that feeds another gets its closed form, and the outer one is left to induction."""
+    """A recurrence that feeds another, or is read a chunk at a time, is solved; the other is left to induction."""
     argument, statement = Argument(goal, prove), goal.statement
     recs = [it for it in subterms(statement) if it.op == "rec" and it.free <= statement.free]
-    for rec in (it for it in recs if any(it is not other and it in subterms(other) for other in recs)):
+    strided = [it.args[0] for it in open_subterms(statement) if is_call(it) and "mul" in it.args[1].ops]
+    for rec in (it for it in recs if it in strided or any(it is not other and it in subterms(other) for other in recs)):
         with suppress(Stuck):
             if function := _solution(argument, rec):
                 argument.step(_SOLVED, eq(apply(rec, *function.bound), function.body))
@@ -186,3 +189,18 @@ def by_solving_the_inner(goal: Goal, prove: Prove) -> Proof | None:
         return None
     shown = argument.uses(prove(changed(goal, statement=statement, induction=counters[0])))
     return argument.proof("linear recurrence") if shown else None
+
+
+def by_generalising(goal: Goal, prove: Prove) -> Proof | None:
+    """To read the state at t with the key at t, induction needs the claim for any key."""
+    argument, statement = Argument(goal, prove), goal.statement
+    terms = list(open_subterms(statement))
+    counters = set(variables(*(it.args[1] for it in terms if is_call(it))))
+    members = [it for it in terms if it.op == "apply" and it.args[0].op == "var" and counters.issuperset(it.args[1:])]
+    names = {it: fresh(it.args[0].name, it.type) for it in members if it.type.is_array or it.type.is_real}
+    general = outside_definitions(statement, lambda it: names.get(it, it))
+    if general is statement or not plausible(goal.showing(general)):
+        return None
+    for member, name in names.items():
+        argument.step("it holds with any value in place of this one", eq(name, member))
+    return argument.proof("generalisation") if argument.shows(general) else None

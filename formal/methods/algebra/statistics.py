@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from formal.language.build import add_all, all_of, apply, between, build, entry, eq, ite, le, lt
-from formal.language.definedness import definedness
-from formal.language.substitution import replace, substitute, transform
-from formal.language.tree import INT, NONNEG, POSITIVE, Expr, fresh, num
+from formal.language.build import add_all, all_of, apply, between, build, entry, eq, implies, ite, le, lt, rebuild
+from formal.language.definedness import definedness, scope
+from formal.language.substitution import rename, replace, substitute, transform
+from formal.language.tree import INT, NONNEG, POSITIVE, Expr, conjuncts, fresh, num
 from formal.methods.algebra.gaussians import quadratic
 from formal.methods.algebra.setting import algebra_for
 from formal.methods.argument import Argument
@@ -50,6 +50,45 @@ def by_successes(argument: Argument, law: Expr, x: Expr, body: Expr) -> Expr:
     mass = build("binomial", count, ones) * p**ones * (1 - p) ** (count - ones)
     argument.step(f"the number {ones} of ones among the draws is binomial")
     return build("sum", 0, count, mass * value, bound=(ones,))
+
+
+def _as_quantifier(comparison: Expr) -> Expr | None:
+    """A maximum is below a bound if every term is, and above it if some term is."""
+    for place, side in enumerate(comparison.args):
+        if side.op in ("max_over", "min_over"):
+            e = rename(side)
+            test = rebuild(comparison, (e.body, comparison.args[1]) if place == 0 else (comparison.args[0], e.body))
+            if (e.op == "max_over") == (place == 0):
+                return build("forall", implies(scope(e), test), bound=e.bound)
+            return build("exists", all_of(scope(e), test), bound=e.bound)
+    return None
+
+
+def _indicator(condition: Expr) -> Expr | None:
+    """That of a quantifier over a range, by a product with a factor for each index."""
+    e = _as_quantifier(condition) if condition.op in ("le", "lt") else condition
+    if e is None or (e.op, e.body.op if e.args else "") not in (("forall", "implies"), ("exists", "and")):
+        return None
+    i, parts = e.bound[0], conjuncts(e.body.args[0] if e.op == "forall" else e.body)
+    if len(parts) < 2 or e.bound[1:] or i.type != INT or (parts[0].op, parts[1].op) != ("le", "le"):
+        return None
+    (low, first), (last, high), rest = parts[0].args, parts[1].args, all_of(*parts[2:])
+    if (first, last) != (i, i) or any(i in end.free or end.type.kind != "int" for end in (low, high)):
+        return None
+    if e.op == "forall":
+        return build("prod", low, high, ite(implies(rest, e.body.body), 1, 0), bound=(i,))
+    return 1 - build("prod", low, high, ite(rest, 0, 1), bound=(i,))
+
+
+def with_products(argument: Argument, body: Expr, x: Expr) -> Expr:
+    """Independence serves products. So a choice that turns on all the draws is written with one."""
+
+    def rule(e: Expr) -> Expr:
+        flag = _indicator(e.args[0]) if e.op == "if" and e.type.is_real and x in e.args[0].free else None
+        return e.args[2] + (e.args[1] - e.args[2]) * flag if flag else e
+
+    found = transform(body, rule)
+    return found if found is body or argument.holds(definedness(found)) else body
 
 
 def _one_wave_each(words: Words, form: Form, x: Expr) -> Form:

@@ -184,11 +184,23 @@ class Sums(Scalars):
         return total(parts)
 
     def _reduced(self, form: Form, i: Expr, low: Expr, high: Expr) -> Form:
+        for sine in (it for it in form.atoms if it.kind == "sin" and i in it.expr.free):
+            form = self._by_pythagoras(form, sine)
         if any(atom.kind in INDICATORS for atom in form.atoms):
             return form
         with self.within(between(low, i, high)):
             lowest = self.cancel(form)
         return lowest if len(lowest) < len(form) else form
+
+    def _by_pythagoras(self, form: Form, sine: Atom) -> Form:
+        """Sums of sin^2 and of cos^2 would be unrelated atoms."""
+        square = 1 - self.wave("cos", sine.arg or ZERO_FORM) ** 2
+        terms = []
+        for monomial, c in form:
+            k = dict(monomial).get(sine, 0)
+            pairs = int(k) // 2 if k > 0 and k.denominator == 1 else 0
+            terms.append(term(c, {**dict(monomial), sine: k - 2 * pairs}) * square**pairs)
+        return total(terms)
 
     def _sum(self, monomial: Monomial, i: Expr, low: Expr, high: Expr) -> Form:
         """The sum of a monomial, each of whose factors mentions `i`."""
