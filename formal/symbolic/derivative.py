@@ -192,7 +192,8 @@ class _Rules:
         if k.value is None or not 0 <= k.value <= _MOST_STEPS:
             raise NoDerivative(e.op)
         falling = product_of(minus(top, j) for j in range(int(k.value)))
-        return self.of(product(Fraction(1, factorial(int(k.value))), falling))
+        slope = self.of(product(Fraction(1, factorial(int(k.value))), falling)).value
+        return Derivative(slope, self.of(top).condition)
 
     def branches(self, e: Expr) -> Derivative:
         test, (then, left), (otherwise, right) = e.args[0], self.of(e.args[1]), self.of(e.args[2])

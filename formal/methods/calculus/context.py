@@ -317,7 +317,9 @@ class Context(Argument):
         def unfold(node: Expr) -> Expr:
             if node.op != "apply" or node.args[0] not in formulas or node.args[0].type.parts[0].refinement:
                 return node
-            return instantiate(formulas[node.args[0]], node.args[1])
+            value = instantiate(formulas[node.args[0]], node.args[1])
+            # A formula that need not read its argument would be defined in more places than the call.
+            return value if set(conjuncts(definedness(node))) <= set(conjuncts(definedness(value))) else node
 
         # Renamed binders cannot capture the parameters of a formula.
         return transform(_renamed(e), unfold) if formulas else e
