@@ -6,6 +6,7 @@ meromorphic continuations of the terms; the poles cancel, and the value is the s
 Frullani's integrals, and those of (sin x / x)^n.
 """
 
+from functools import lru_cache
 from math import factorial
 from typing import NamedTuple
 
@@ -44,12 +45,17 @@ def _gamma(u: Expr) -> Expr:
     return build("gamma", u)
 
 
+@lru_cache(maxsize=8)  # the terms of a product of waves differ only in their scales
+def _laurent(e: Expr, z: Expr, order: int, context: Context) -> dict[int, Expr]:
+    return taylor(substitute(e, {Z: plus(z, _EPSILON)}), _EPSILON, order, context)
+
+
 def finite_part(e: Expr, z: Expr, order: int, context: Context, scale: Expr = ONE) -> Expr:
     """The constant term at Z = z of a derivative of e / scale^Z."""
     there = substitute(e, {Z: z})
     if not order and context.holds(definedness(there)):
         return product(there, power(scale, negative(z)))
-    series = taylor(substitute(e, {Z: plus(z, _EPSILON)}), _EPSILON, order, context)
+    series = _laurent(e, z, order, context)
     rate = negative(build("log", scale))
     parts = (product(c, quotient(power(rate, order - k), factorial(order - k))) for k, c in series.items())
     return product_of((factorial(order), power(scale, negative(z)), total(parts)))
