@@ -29,7 +29,7 @@ from formal.language.build import (
 )
 from formal.language.definedness import definedness, has, scope, unguarded
 from formal.language.substitution import rename, substitute, transform
-from formal.language.tree import FALSE, INT, TRUE, Expr, fresh
+from formal.language.tree import FALSE, INT, TRUE, Expr, fresh, subterms
 from formal.methods.argument import Argument
 
 Where = tuple[Expr, ...]
@@ -59,7 +59,9 @@ def support(law: Expr, x: Expr) -> Expr:
 def _is_open(fact: Expr) -> bool:
     """Whether a fact that holds at a point holds all around it."""
     strict = fact if fact.op == "lt" else fact.args[0] if fact.op == "not" and fact.args[0].op == "eq" else None
-    return strict is not None and all(side.type.is_real and side.ops <= _CONTINUOUS for side in strict.args)
+    if strict is None or any(it.type.kind == "complex" for it in subterms(strict)):  # a logarithm jumps at its cut
+        return False
+    return all(side.type.is_real and side.ops <= _CONTINUOUS for side in strict.args)
 
 
 class Evaluation:

@@ -41,6 +41,7 @@ def by_intermediate_value(goal: Goal, prove: Prove) -> Proof | None:
             and context.shows(all_of(*parts), inside, equations[0])
         ):
             context.step("so it has a zero, by the intermediate value theorem, with", all_of(inside, eq(gap, 0)))
+            context.textbook.append("intermediate_value_theorem")
             return context.proof("intermediate values")
     return None
 

@@ -175,6 +175,11 @@ def _with_hypotheses_put_in(statement: Expr, hypotheses: list[Expr]) -> Expr:
     return statement
 
 
+def _is_spent(fact: Expr, hypotheses: list[Expr], rest: Expr) -> bool:
+    folds = [side for side in fact.args if unrolling.index(side)] if fact.op == "eq" and fact in hypotheses else []
+    return bool(folds) and all(fold.op not in rest.ops for fold in folds)
+
+
 def _enlarged_argument(f: Expr, added: Expr, e: Expr) -> Expr:
     return rebuild(e, (f, build("union", e.args[1], added))) if e.op == "apply" and e.args[0] is f else e
 
@@ -259,6 +264,9 @@ class _Induction:
             rest = _with_hypotheses_put_in(unrolled, hypotheses)
             if rest is not goal.statement:
                 inner.step("by the definitions" + " and the hypothesis" * (rest is not unrolled) + ", this is", rest)
+            if rest is not unrolled and rest.op == "eq" and "inv" in rest.ops:
+                # As one more relation, a hypothesis that has done its work would only lead completion astray.
+                goal = replace(goal, facts=tuple(it for it in goal.facts if not _is_spent(it, hypotheses, rest)))
             if not inner.uses(self.prove.where_defined(goal.showing(rest))):
                 return None
             argument.include(inner.proof(""))
