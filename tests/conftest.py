@@ -13,7 +13,7 @@ def private_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(autouse=True)
 def small_heap():
     """One sweep over all that earlier tests loaded, torch for one, would use up a method's budget of time."""
     gc.collect()

@@ -1,6 +1,8 @@
 """The commands. Each is the object `command` in the module of its name, imported only when it is called."""
 
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -68,6 +70,9 @@ class Commands(click.Group):
     def main(self, *args: Any, **options: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows has no β, nor a user's own letters
+        # Trees and results live to the end, so sweeping for cycles, often or at the exit, would free little.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         return super().main(*args, **options)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

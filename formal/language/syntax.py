@@ -1,7 +1,7 @@
 """One statement's text to untyped syntax, by `grammar.lark`."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from lark import Lark, Token, UnexpectedInput, UnexpectedToken
@@ -83,6 +83,7 @@ def _parser() -> Lark:
     return parse_tables.parser(_Drafts())
 
 
+@lru_cache(maxsize=512)  # a theory is read again by each file that uses it
 def parse(source: Source) -> Syntax:
     try:
         draft = _parser().parse("\n".join(source.lines))

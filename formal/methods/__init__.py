@@ -64,7 +64,7 @@ METHODS = (
     Entry("convexity.formulas:integrable", CHEAP, 0.5, shape.defines("space_integral integral")),
     Entry("convexity.formulas:integral_bound", USUAL, 1.5, shape.orders("space_integral")),
     Entry("algebra.subsets:by_rewriting", USUAL, 1.5, shape.folds_sets),
-    Entry("convexity.instances:at_the_points", USUAL, 1.5, shape.has_unknown_field),
+    Entry("convexity.instances:at_the_points", USUAL, 3, shape.has_unknown_field),
     Entry("algebra.exponentials:by_logarithms", USUAL, 1, shape.has_bells),
     Entry(
         "algebra.exponentials:by_bells", USUAL, 0.5, lambda goal: shape.has_bells(goal) and shape.orders("exp")(goal)
@@ -84,12 +84,12 @@ METHODS = (
         1,
         lambda goal: "sum_subsets" in goal.statement.ops and not goal.induction,
     ),
-    Entry("logic.citation:cite", USUAL, 2, lambda goal: bool(goal.lemmas)),
+    Entry("logic.citation:cite", USUAL, 3, lambda goal: bool(goal.lemmas)),
     Entry(
         "logic.induction:induction", USUAL, 2, lambda goal: bool(goal.induction) or "sum_subsets" in goal.statement.ops
     ),
-    Entry("logic.smt:prepared", USUAL, 0.5, lambda goal: shape.says_exists(goal) and "rec" not in goal.ops),
-    Entry("logic.smt:prepared", USUAL, 0.5, shape.has_laws_of_numbers),
+    Entry("logic.smt:prepared", USUAL, 1, lambda goal: shape.says_exists(goal) and "rec" not in goal.ops),
+    Entry("logic.smt:prepared", USUAL, 1, shape.has_laws_of_numbers),
     Entry("algebra.blocks:by_blocks", USUAL, 1.5, shape.has("above beside")),
     Entry(
         "algebra.permutations:by_reordering", USUAL, 1, lambda goal: shape.is_equation(goal) and shape.is_turned(goal)
@@ -110,7 +110,7 @@ METHODS = (
     Entry(
         "logic.invariants:by_invariant",
         USUAL,
-        1,
+        2,
         lambda goal: "rec" in goal.statement.ops and not goal.ops & {"scale", "matmul", "exp"},
     ),
     Entry(
@@ -123,7 +123,7 @@ METHODS = (
     Entry("algebra.definite:by_quadratic_form", USUAL, 2, shape.shows("is_psd is_spd")),
     Entry("algebra.termwise:by_completing_the_square", USUAL, 1, shape.orders("matmul norm")),
     Entry("algebra.order:by_squares", USUAL, 0.5, shape.orders("matmul norm")),
-    Entry("algebra.termwise:by_squaring", USUAL, 1, shape.orders("sum matmul norm")),
+    Entry("algebra.termwise:by_squaring", USUAL, 1.5, shape.orders("sum matmul norm")),
     Entry(
         "algebra.spectral:by_eigenvalues", USUAL, 1.5, lambda goal: any(x.type.is_square for x in goal.statement.free)
     ),
@@ -185,10 +185,10 @@ METHODS = (
         0.3,
         lambda goal: shape.is_logical(goal) and shape.has("sum sum_in sum_subsets")(goal),
     ),
-    Entry("logic.smt:prepared", USUAL, 0.5, shape.is_logical),
+    Entry("logic.smt:prepared", USUAL, 1, shape.is_logical),
     Entry("integers.instances:by_instances", USUAL, 0.4, lambda goal: {"forall", "apply", "num"} <= goal.ops),
     Entry(
-        "logic.invariants:by_invariant", USUAL, 1, lambda goal: shape.is_logical(goal) and shape.has(shape.FOLDS)(goal)
+        "logic.invariants:by_invariant", USUAL, 2, lambda goal: shape.is_logical(goal) and shape.has(shape.FOLDS)(goal)
     ),
     Entry("logic.induction:induction", USUAL, 2, lambda goal: "rec" in goal.statement.ops),
     Entry(

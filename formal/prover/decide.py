@@ -123,10 +123,13 @@ class Inquiry:
             start = time.process_time()
             self.prove(clock.remaining() * (0.7 if self.session.lane == "both" else 1), DEAR, patience)
             exhausted = limits == (self.prover.limits, clock.cuts())
-            share = 0.5 if exhausted else 0.4
-            self.refute(
-                0.3 if self.search.undefined else clock.remaining() * share, DEAR, patience, self.search.thorough
-            )
+            seconds = 0.4 * clock.remaining()
+            if exhausted:
+                seconds = 0.5 * clock.remaining()
+            elif self.session.lane == "both":
+                # Provers that only lacked time need not wait for a share of a long timeout.
+                seconds = min(seconds, max(time.process_time() - start, patience))
+            self.refute(0.3 if self.search.undefined else seconds, DEAR, patience, self.search.thorough)
             if self.search.undefined or (exhausted and (self.search.exhausted or self.session.lane == "prove")):
                 break
             if not self.settled:

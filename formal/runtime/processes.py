@@ -167,6 +167,9 @@ def serve(input_descriptor: int, output_descriptor: int) -> NoReturn:
             _end_after(0)
         with suppress(OSError):
             _write(replies, reply)
+        # What outlives an item is in caches. Sweeping those again and again would pause later items for a second.
+        gc.collect()
+        gc.freeze()
 
 
 def _loaded(function: bytes, modules: Iterable[str]) -> Any:
@@ -198,6 +201,7 @@ def _detach() -> None:
         os.environ.setdefault(f"{library}_NUM_THREADS", "1")
     allow_deep_trees()
     gc.freeze()  # collecting what a fork inherited would copy every page of it
+    gc.set_threshold(20_000)
 
 
 def _end_after(seconds: float) -> None:

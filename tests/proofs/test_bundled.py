@@ -5,6 +5,7 @@ there to make it false. A theorem may have several rows.
 """
 
 import csv
+import gc
 import re
 from functools import cache
 from pathlib import Path
@@ -39,6 +40,8 @@ def theorems_of(folder):
 
 @cache
 def result_of(claim):
+    gc.collect()
+    gc.freeze()  # as a worker does between claims
     return decide(claim, 20, {name: result_of(cited) for name, cited in claim.cited.items()})
 
 
