@@ -317,7 +317,7 @@ def definedness(e: Expr) -> Expr:
     if not args or op in ("exists", "defined", "fun", "rec"):
         return TRUE
     if op == "given":
-        return args[0] if e.data else all_of(args[0], definedness(args[1]))
+        return args[0] if e.data is True else all_of(args[0], definedness(args[1]))
     if op in ("and", "or", "implies"):
         condition = definedness(args[-1])
         for arg in reversed(args[:-1]):

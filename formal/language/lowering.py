@@ -4,7 +4,7 @@ Each derived operation is defined here by simpler ones. What unfolding would for
 kept as a `given` condition until `definedness` has recorded it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
@@ -33,7 +33,10 @@ from formal.language.build import (
 from formal.language.definedness import definedness, every_entry, member, unguarded
 from formal.language.sizes import at_least, size
 from formal.language.substitution import instantiate, rename, substitute, substitute_type, transform
-from formal.language.tree import INT, ONE, PI, POSITIVE, TRUE, ZERO, Expr, fresh, num, subterms
+from formal.language.tree import INT, ONE, PI, POSITIVE, TRUE, ZERO, Expr, conjuncts, fresh, num, subterms, var
+
+_AT_THE_POINT = "at the point"  # marks a `given` that a derivative around it does not need nearby
+_INDEX = var("index#", INT)
 
 
 def lower(e: Expr) -> Expr:
@@ -46,9 +49,9 @@ def conditions(e: Expr) -> Expr:
     return definedness(_guarded(e))
 
 
-def _given(condition: Expr, value: Expr) -> Expr:
+def _given(condition: Expr, value: Expr, kind: str | None = None) -> Expr:
     """`condition` is core, and defined everywhere."""
-    return value if condition is TRUE else build("given", condition, value)
+    return value if condition is TRUE else build("given", condition, value, data=kind)
 
 
 @lru_cache(maxsize=16384)
@@ -107,8 +110,40 @@ def _tidy(e: Expr) -> Expr:
     if op in operations.DERIVATIVES:
         # Types of parameters are checked at the point alone, and there the body must be defined.
         at_point = definedness(instantiate(e, args[0]))
-        return _given(all_of(definedness(args[0]), at_point), rebuild(e, [*args[:-1], unguarded(e.body)]))
+        derivative = rebuild(e, [*args[:-1], _with_its_edges(e)])
+        return _given(all_of(definedness(args[0]), at_point), derivative, _AT_THE_POINT)
     return e
+
+
+def _with_its_edges(derivative: Expr) -> Expr:
+    """The core body of a derivative. A root that lowering dropped, as in `sqrt(x)[1]`, still ends its domain."""
+    (x,), body, plain = derivative.bound, derivative.body, unguarded(derivative.body)
+    if body is plain:
+        return plain
+
+    def edges(condition: Expr) -> set[Expr]:
+        """The bounds on x that may be met with equality, whatever their indices are called."""
+        found = (it for it in subterms(condition) if it.op == "le" and x in it.free)
+        return {
+            substitute(it, {k: _INDEX for k in it.free - body.free if k.type.kind == "int"})
+            for it in found
+            if any(side.type.kind == "real" for side in it.args)
+        }
+
+    roots = (it for it in subterms(body) if it.op == "given" and it.data != _AT_THE_POINT)
+    lost = set().union(*(edges(it.args[0]) for it in roots))
+    lost = lost.difference(*map(edges, _unconditional(definedness(plain))))
+    needed = [it for it in conjuncts(definedness(body)) if edges(it) & lost]
+    return ite(all_of(*needed), plain, build("log", 0) * plain) if needed else plain
+
+
+def _unconditional(formula: Expr) -> Iterator[Expr]:
+    """The parts of a formula that no condition guards, other than the range of an index."""
+    for part in conjuncts(formula):
+        if part.op == "forall":
+            yield from _unconditional(part.body.body if part.body.op == "implies" else part.body)
+        elif part.op == "le":
+            yield part
 
 
 def _looked_up(e: Expr) -> Expr | None:
@@ -133,12 +168,14 @@ def _call(function: Expr, args: tuple[Expr, ...]) -> Expr:
     if function.op != "fun":
         return apply(function, *lowered)
     values = dict(zip(function.bound, map(unguarded, lowered), strict=True))
-    checks = []
+    checks, types = [], []
     for parameter, arg in zip(function.bound, lowered, strict=True):
         kept = arg if arg.type.kind == "function" and arg.op in ("fun", "if") else values[parameter]
-        checks += [definedness(arg), reduced(member(kept, substitute_type(parameter.type, values)))]
+        checks.append(definedness(arg))
+        types.append(reduced(member(kept, substitute_type(parameter.type, values))))
     # The body is lowered first: an argument must not change how it reads, as a limit or `inf` beside `=` would.
-    return _given(all_of(*checks), reduced(substitute(_guarded(function.body), values)))
+    value = reduced(substitute(_guarded(function.body), values))
+    return _given(all_of(*checks), _given(all_of(*types), value, _AT_THE_POINT))
 
 
 def reduced(e: Expr) -> Expr:

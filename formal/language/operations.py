@@ -30,7 +30,7 @@ LOGIC = (
     | _ops("forall exists")  # [x](body): x ranges over its type, refinement included
     | _ops("is_psd is_spd")
     | _ops("defined")  # (term): whether the term is defined; always defined itself
-    | _ops("given")  # <whether that is all>(condition, value): needs the condition; in CORE, only inside `defined`
+    | _ops("given")  # <True if that is all>(condition, value): needs the condition; in CORE, only inside `defined`
 )
 
 FUNCTIONS = (

@@ -31,6 +31,7 @@ from formal.language.definedness import definedness, has, scope, unguarded
 from formal.language.substitution import rename, substitute, transform
 from formal.language.tree import FALSE, INT, TRUE, Expr, fresh, subterms
 from formal.methods.argument import Argument
+from formal.symbolic.derivative import over_a_range
 
 Where = tuple[Expr, ...]
 
@@ -58,6 +59,9 @@ def support(law: Expr, x: Expr) -> Expr:
 
 def _is_open(fact: Expr) -> bool:
     """Whether a fact that holds at a point holds all around it."""
+    if fact.op == "forall":
+        found = over_a_range(fact)
+        return found is not None and _is_open(found[2])
     strict = fact if fact.op == "lt" else fact.args[0] if fact.op == "not" and fact.args[0].op == "eq" else None
     if strict is None or any(it.type.kind == "complex" for it in subterms(strict)):  # a logarithm jumps at its cut
         return False

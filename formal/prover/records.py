@@ -51,14 +51,14 @@ class Table:
         return self._value(data, trees)
 
     def _data(self, value: Any) -> Any:
-        if isinstance(value, Expr | Type):
+        if isinstance(value, (Expr, Type)):
             if value not in self._numbers:
                 self._rows.append([isinstance(value, Type), *map(self._data, self._parts(value))])
                 self._numbers[value] = len(self._numbers)
             return {"tree": self._numbers[value]}
-        if isinstance(value, tuple | list):
+        if isinstance(value, (tuple, list)):
             return [self._data(part) for part in value]
-        if value is None or isinstance(value, str | int | float):
+        if value is None or isinstance(value, (str, int, float)):
             return value
         if isinstance(value, Fraction):  # in hexadecimal, since Python limits the length of decimal integers
             return {"fraction": [hex(value.numerator), hex(value.denominator)]}

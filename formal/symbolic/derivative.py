@@ -15,8 +15,9 @@ from formal.language.build import all_of, any_of, build, forall, implies, ite, l
 from formal.language.definedness import definedness, evident_sign, scope
 from formal.language.sizes import at_least
 from formal.language.substitution import instantiate, rename, substitute, transform
-from formal.language.tree import EULER, ONE, PI, TRUE, ZERO, Expr, fresh, num
+from formal.language.tree import EULER, ONE, PI, TRUE, ZERO, Expr, conjuncts, fresh, num
 from formal.symbolic.folding import minus, plus, power, product, product_of, quotient
+from formal.symbolic.unrolling import opened
 
 _MOST_STEPS = 64
 
@@ -124,6 +125,17 @@ def steady(formula: Expr, x: Expr) -> Expr:
     return _Rules(x, None).steady(formula)
 
 
+def over_a_range(formula: Expr) -> tuple[tuple[Expr, ...], Expr, Expr] | None:
+    """The indices, their region and the body, if a formula is about finitely many integers that no real selects."""
+    indices, body = opened(formula, "forall")
+    if not indices or body.op != "implies" or any(x.type.kind != "int" for x in body.args[0].free):
+        return None
+    bounds = [it.args for it in conjuncts(body.args[0]) if it.op == "le"]
+    lower = {high for low, high in bounds if low.free.isdisjoint(indices)}
+    upper = {low for low, high in bounds if high.free.isdisjoint(indices)}
+    return (indices, body.args[0], body.body) if set(indices) <= lower & upper else None
+
+
 class _Rules:
     def __init__(self, x: Expr, hook: Hook | None) -> None:
         self.x, self.hook = x, hook
@@ -205,6 +217,9 @@ class _Rules:
             return TRUE
         if formula.op in ("not", "and", "or", "implies", "iff"):
             return all_of(*(all_of(definedness(arg), self.steady(arg)) for arg in formula.args))
+        if found := over_a_range(formula):
+            indices, region, body = found
+            return forall(indices, implies(region, all_of(definedness(body), self.steady(body))))
         if formula.op not in ("eq", "lt", "le") or not formula.args[0].type.is_number:
             raise NoDerivative(formula.op)
         return all_of(*(self.of(side).condition for side in formula.args), ne(*formula.args))
