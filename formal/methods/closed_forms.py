@@ -39,7 +39,8 @@ ANALYSIS = operations.OPAQUE | {"sg"}
 EVERYTHING = ANALYSIS | {"sum", "prod"}
 # Built from these alone, a formula that is defined at a point is defined and continuous around it.
 _CONTINUOUS = frozenset(
-    "var num pi e add sub neg mul div exp log sin cos abs norm scale matmul transpose inv det tr entry eye ones".split()
+    "var num pi e add sub neg mul div exp log sin cos abs".split()
+    + "norm scale matmul transpose inv det tr entry eye ones zeros".split()
 )
 
 
@@ -65,7 +66,7 @@ def _is_open(fact: Expr) -> bool:
     strict = fact if fact.op == "lt" else fact.args[0] if fact.op == "not" and fact.args[0].op == "eq" else None
     if strict is None or any(it.type.kind == "complex" for it in subterms(strict)):  # a logarithm jumps at its cut
         return False
-    return all(side.type.is_real and side.ops <= _CONTINUOUS for side in strict.args)
+    return all((side.type.is_real or side.type.is_array) and side.ops <= _CONTINUOUS for side in strict.args)
 
 
 class Evaluation:

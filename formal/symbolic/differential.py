@@ -5,7 +5,7 @@ from functools import reduce
 from formal.language.build import all_of, build, entry, forall, implies, ite, lt, negate, over, rebuild, zero_like
 from formal.language.definedness import definedness, scope
 from formal.language.substitution import instantiate, rename, substitute
-from formal.language.tree import ZERO, Expr, fresh, subterms
+from formal.language.tree import ZERO, Expr, fresh, num, subterms
 from formal.symbolic.derivative import Derivative, NoDerivative, differentiate, steady, varies
 from formal.symbolic.growth import grows_slowly
 
@@ -55,6 +55,11 @@ class _Differential:
             change, condition = self.of(e.body)
             inverse = build("inv", e.body)
             return Derivative(e * build("tr", inverse * change), all_of(condition, definedness(inverse)))
+        if e.op == "pow" and e.args[0].op == "max" and ZERO in e.args[0].args and (e.args[1].value or 0) > 1:
+            # A power of a hinge has the slope 0 on both sides of the kink.
+            hinge, k = e.args
+            change, condition = self.of(hinge.args[hinge.args[0] is ZERO])
+            return Derivative(k * hinge ** num(k.data - 1) * change, condition)
         if e.op == "pow" and e.args[0].op == "norm" and (k := e.args[1].value) and k > 0 and k % 2 == 0:
             # An even power of a norm is a polynomial, and smooth at 0 too.
             a = e.args[0].body

@@ -8,7 +8,8 @@ from formal.kernel.goal import Goal
 from formal.language import operations
 from formal.language.build import build, rebuild
 from formal.language.definedness import definedness, type_facts
-from formal.language.tree import INT, NONNEG, POSITIVE, REAL, TRUE, Expr, conjuncts, fresh, subterms
+from formal.language.substitution import substitute
+from formal.language.tree import INT, NONNEG, POSITIVE, REAL, TRUE, Expr, conjuncts, fresh, subterms, variables
 from formal.methods.algebra import setting
 from formal.methods.algebra.bounds import Bound, Bounds, inner
 from formal.methods.algebra.setting import algebra_for, bounded, kinds_for, related, substituted
@@ -19,6 +20,7 @@ from formal.symbolic.algebra.entries import Entries
 from formal.symbolic.algebra.forms import Form, Stuck
 from formal.symbolic.algebra.spelling import spell
 from formal.symbolic.algebra.words import Words
+from formal.symbolic.derivative import over_a_range
 
 _CONNECTIVES = frozenset("not and or implies iff".split())
 _PLAIN = operations.NUMBERS | _CONNECTIVES | frozenset("eq lt le if true false forall exists apply entry".split())
@@ -106,9 +108,22 @@ def with_facts(goal: Goal, facts: list[Expr], prove: Prove) -> Goal:
     return goal
 
 
+def _at_the_indices(algebra: Entries | Words, statement: Expr, facts: list[Expr]) -> list[Expr]:
+    """What the facts about every entry of a product say at the indices of the statement."""
+    ranges = (over_a_range(it) for it in facts if it.op == "forall" and "matmul" in it.ops)
+    places = [k for k in variables(statement) if k.type.kind == "int"]
+    return [
+        substitute(body, {indices[0]: k})
+        for indices, region, body in filter(None, ranges)
+        for k in places
+        if len(indices) == 1 and all(map(algebra.linearly, conjuncts(substitute(region, {indices[0]: k}))))
+    ]
+
+
 def _by_abstraction(argument: Argument, algebra: Entries | Words, depth: int) -> Proof | None:
     goal, prove = argument.goal, argument.prove
     facts = [it for it in related(goal, goal.statement) if "defined" not in it.ops]
+    facts += _at_the_indices(algebra, goal.statement, facts)
     if isinstance(algebra, Words):
         for fact in (goal.statement, *facts):
             with suppress(Stuck):
