@@ -57,9 +57,9 @@ class _Differential:
             return Derivative(e * build("tr", inverse * change), all_of(condition, definedness(inverse)))
         if e.op == "pow" and e.args[0].op == "max" and ZERO in e.args[0].args and (e.args[1].value or 0) > 1:
             # A power of a hinge has the slope 0 on both sides of the kink.
-            hinge, k = e.args
+            hinge, exponent = e.args
             change, condition = self.of(hinge.args[hinge.args[0] is ZERO])
-            return Derivative(k * hinge ** num(k.data - 1) * change, condition)
+            return Derivative(exponent * hinge ** num(exponent.data - 1) * change, condition)
         if e.op == "pow" and e.args[0].op == "norm" and (k := e.args[1].value) and k > 0 and k % 2 == 0:
             # An even power of a norm is a polynomial, and smooth at 0 too.
             a = e.args[0].body
