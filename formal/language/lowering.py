@@ -121,29 +121,27 @@ def _with_its_edges(derivative: Expr) -> Expr:
     if body is plain:
         return plain
 
-    def edges(condition: Expr) -> set[Expr]:
-        """The bounds on x that may be met with equality, whatever their indices are called."""
-        found = (it for it in subterms(condition) if it.op == "le" and x in it.free)
-        return {
-            substitute(it, {k: _INDEX for k in it.free - body.free if k.type.kind == "int"})
-            for it in found
-            if any(side.type.kind == "real" for side in it.args)
-        }
+    def bounds(condition: Expr) -> set[Expr]:
+        """Those that may be met with equality, whatever their indices are called."""
+        found = (it for it in subterms(condition) if it.op == "le")
+        return {substitute(it, {k: _INDEX for k in it.free - body.free if k.type.kind == "int"}) for it in found}
 
-    roots = (it for it in subterms(body) if it.op == "given" and it.data != _AT_THE_POINT)
-    lost = set().union(*(edges(it.args[0]) for it in roots))
-    lost = lost.difference(*map(edges, _unconditional(definedness(plain))))
-    needed = [it for it in conjuncts(definedness(body)) if edges(it) & lost]
+    def unconditional(formula: Expr) -> Iterator[Expr]:
+        """The bounds that nothing guards, other than the range of a whole array."""
+        for part in conjuncts(formula):
+            if part.op == "le":
+                yield from bounds(part)
+            elif part.op == "forall" and part.body.op != "implies":
+                yield from unconditional(part.body)
+            elif part.op == "forall" and bounds(part.body.args[0]) <= dropped:
+                yield from unconditional(part.body.body)
+
+    checks = (it.args[0] for it in subterms(body) if it.op == "given" and it.data != _AT_THE_POINT)
+    dropped = set[Expr]().union(*map(bounds, checks))
+    lost = {it for it in dropped if x in it.free and any(side.type.kind == "real" for side in it.args)}
+    lost.difference_update(unconditional(definedness(plain)) if lost else ())
+    needed = [it for it in conjuncts(definedness(body)) if bounds(it) & lost] if lost else []
     return ite(all_of(*needed), plain, build("log", 0) * plain) if needed else plain
-
-
-def _unconditional(formula: Expr) -> Iterator[Expr]:
-    """The parts of a formula that no condition guards, other than the range of an index."""
-    for part in conjuncts(formula):
-        if part.op == "forall":
-            yield from _unconditional(part.body.body if part.body.op == "implies" else part.body)
-        elif part.op == "le":
-            yield part
 
 
 def _looked_up(e: Expr) -> Expr | None:
